@@ -1,0 +1,1 @@
+"""Admits workers, queues runs, places agents and keeps the results."""

@@ -1,0 +1,5 @@
+"""Decentralized machine learning: agents keep their data and train with their graph neighbours."""
+
+from importlib.metadata import version
+
+__version__ = version("peermix")

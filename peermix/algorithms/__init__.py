@@ -1,0 +1,5 @@
+"""What agents do in a round."""
+
+from peermix.kinds import register_kinds
+
+register_kinds(__name__)

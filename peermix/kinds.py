@@ -1,0 +1,112 @@
+"""How a spec's `{kind: ...}` becomes an object.
+
+A slot, such as `Compressor`, is a direct subclass of `Kind`. Each of its kinds is one class that holds both the keys
+that a spec may set and the behaviour, and registers itself by giving `kind` a default:
+
+    class Ring(Topology):
+        kind: str = "ring"
+"""
+
+import difflib
+import importlib
+import pkgutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationInfo,
+    model_validator,
+)
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, not {str(value).lower()}")
+    return value
+
+
+def _locate(path: Path, info: ValidationInfo) -> Path:
+    return info.context["locate"](path) if info.context else path
+
+
+Integer = Annotated[int, BeforeValidator(_not_boolean)]
+Number = Annotated[float, BeforeValidator(_not_boolean)]
+Count = Annotated[Integer, Field(ge=1)]
+Natural = Annotated[Integer, Field(ge=0)]
+Positive = Annotated[Number, Field(gt=0)]
+NonNegative = Annotated[Number, Field(ge=0)]
+Share = Annotated[Number, Field(gt=0, le=1)]
+# Whoever parses a spec says where its paths lead: beside the spec's file, or under a worker's data root.
+SpecPath = Annotated[Path, AfterValidator(_locate)]
+
+
+def suggestion(word: object, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or else all of them."""
+    known = sorted(choices)
+    nearest = difflib.get_close_matches(str(word).lower(), known, n=1)
+    return f"did you mean `{nearest[0]}`?" if nearest else f"choose from {', '.join(known)}"
+
+
+class Config(BaseModel):
+    """A part of a spec. It is immutable, and refuses keys that it does not know."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, polymorphic_serialization=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, value: Any) -> Any:
+        if isinstance(value, dict) and not cls._is_slot():
+            for key in value:
+                if key not in cls.model_fields:
+                    raise ValueError(f"unknown key `{key}`; {suggestion(key, cls.model_fields)}")
+        return value
+
+    @classmethod
+    def _is_slot(cls) -> bool:
+        return False
+
+    def replace(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Kind(Config):
+    kinds: ClassVar[dict[str, type[Any]]]
+
+    kind: str
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if cls._is_slot():
+            cls.kinds = {}
+        elif isinstance(name := cls.model_fields["kind"].default, str):
+            cls.kinds[name] = cls
+
+    @classmethod
+    def _is_slot(cls) -> bool:
+        return Kind in cls.__bases__
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _choose_kind(cls, value: Any, build: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
+        if not cls._is_slot() or isinstance(value, cls):
+            return build(value)
+        keys = {"kind": value} if isinstance(value, str) else value
+        if not isinstance(keys, dict) or "kind" not in keys:
+            raise ValueError(f"needs a `kind`; choose from {', '.join(sorted(cls.kinds))}")
+        if (name := str(keys["kind"])) not in cls.kinds:
+            raise ValueError(f"unknown kind `{name}`; {suggestion(name, cls.kinds)}")
+        chosen: Self = cls.kinds[name].model_validate(keys, context=info.context)
+        return chosen
+
+
+def register_kinds(package: str) -> None:
+    """Import every module of a package, so that a new kind needs nothing but its own file."""
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        importlib.import_module(f"{package}.{module.name}")

@@ -1,0 +1,5 @@
+"""What agents learn."""
+
+from peermix.kinds import register_kinds
+
+register_kinds(__name__)

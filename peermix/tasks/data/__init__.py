@@ -1,0 +1,5 @@
+"""Data sets."""
+
+from peermix.kinds import register_kinds
+
+register_kinds(__name__)

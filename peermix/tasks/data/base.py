@@ -1,0 +1,27 @@
+"""What a data set provides."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+from torch import Tensor
+
+from peermix.kinds import Kind
+
+Split = Literal["train", "test"]
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Labelled images, kept as bytes until a batch needs them."""
+
+    inputs: Tensor  # uint8, [samples, channels, height, width]
+    labels: Tensor  # int64, indices into `classes`
+    classes: tuple[str, ...]
+    peak: int = 255  # the input value that stands for 1
+
+
+class Data(Kind):
+    @abstractmethod
+    def load(self, split: Split) -> Samples:
+        """Read one split, or raise an `InputError` that names the file at fault."""

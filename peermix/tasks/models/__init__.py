@@ -1,0 +1,5 @@
+"""Neural networks."""
+
+from peermix.kinds import register_kinds
+
+register_kinds(__name__)

@@ -1,0 +1,5 @@
+"""Who talks to whom."""
+
+from peermix.kinds import register_kinds
+
+register_kinds(__name__)

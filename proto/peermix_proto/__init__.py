@@ -1,0 +1,1 @@
+"""What crosses the network: the messages, and how channels carry them."""

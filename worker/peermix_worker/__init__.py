@@ -1,0 +1,1 @@
+"""Hosts a block of agents, and links them to their neighbours on other workers."""
