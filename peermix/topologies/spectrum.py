@@ -13,7 +13,7 @@ LANCZOS_RESTARTS = 50
 def spectral_gap(mixing: sparse.csr_array) -> float:
     """1 − ‖W − 1πᵀ‖, in the norm weighted by W's stationary distribution π.
 
-    For a doubly stochastic W this is 1 − ‖W − 11ᵀ/N‖₂. For others that formula can be negative although gossip converges.
+    For a doubly stochastic W this is 1 − ‖W − 11ᵀ/N‖₂. For others, that can be negative although they mix.
     """
     root = np.sqrt(_stationary_distribution(mixing))
     scaled = sparse.csr_array(sparse.diags_array(root) @ mixing @ sparse.diags_array(1 / root))

@@ -1,0 +1,24 @@
+"""The 8x8 handwritten digits that ship inside scikit-learn (Alpaydin and Kaynak, UCI)."""
+
+import numpy as np
+import torch
+
+from peermix.tasks.data.base import Data, Samples, Split
+
+DIGITS = tuple("0123456789")
+
+
+class Digits(Data):
+    """Every fifth sample in order of class is a test sample, whatever the seed."""
+
+    kind: str = "digits"
+
+    def load(self, split: Split) -> Samples:
+        from sklearn.datasets import load_digits
+
+        pixels, labels = load_digits(return_X_y=True)
+        is_test = np.zeros(len(labels), dtype=bool)
+        is_test[np.argsort(labels, kind="stable")[::5]] = True
+        chosen = is_test if split == "test" else ~is_test
+        inputs = torch.tensor(pixels[chosen].reshape(-1, 1, 8, 8), dtype=torch.uint8)
+        return Samples(inputs, torch.tensor(labels[chosen], dtype=torch.int64), DIGITS, peak=16)

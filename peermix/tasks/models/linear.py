@@ -1,0 +1,20 @@
+"""Multinomial logistic regression."""
+
+import math
+
+from torch import Tensor, nn
+
+from peermix.tasks.models.base import Model
+
+
+class Linear(Model):
+    kind: str = "linear"
+
+    def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:
+        layer = nn.Linear(math.prod(shape), classes)
+        layer.register_forward_pre_hook(_flatten)  # a wrapping module would rename the state_dict's keys
+        return layer
+
+
+def _flatten(layer: nn.Module, arguments: tuple[Tensor]) -> tuple[Tensor]:
+    return (arguments[0].flatten(1),)
