@@ -18,7 +18,7 @@ _HEADLINES: Sequence[tuple[str, str, Callable[[float], str]]] = (
     ("sd", "Solution distance", format_number),
     ("od", "Objective distance", format_number),
     ("gap", "Largest gap", format_number),
-    ("consensus", "Consensus distance", format_number),
+    ("consensus", "Consensus", format_number),
     ("bytes_sent", "Sent", format_bytes),
     ("seconds", "Time", format_duration),
 )
