@@ -6,10 +6,12 @@ from pathlib import Path
 from peermix.errors import InputError
 from peermix.topologies.edges import AGENT_LIMIT
 
-COMMENT = re.compile(r"#|//|^\s*%")
+# A spreadsheet's #N/A or #REF! is a broken cell, not a comment.
+COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|//|^\s*%")
 # Quotes and brackets only wrap numbers, and networkx ends each line with `{}`.
 FIELD = re.compile(r"""[^\s,;|"'()\[\]{}]+""")
 NUMBER = re.compile(r"[-+]?\d+\.?\d*(e[-+]?\d+)?", re.IGNORECASE)
+WORD = re.compile(r"[^#]*[^\W\d]")
 RECEIVER_HEADINGS = {"target", "to", "receiver", "destination", "dst"}
 
 
@@ -41,9 +43,9 @@ def read_edge_list(path: Path) -> tuple[tuple[int, int], ...]:
 
 def _is_heading(fields: list[str]) -> bool:
     """Mostly words. A line such as `O 1` could be a mistyped edge, so it does not count."""
-    words = sum(any(map(str.isalpha, field)) and not NUMBER.fullmatch(field) for field in fields)
     numbers = sum(bool(NUMBER.fullmatch(field)) for field in fields)
-    return words > numbers
+    words = [field for field in fields if WORD.match(field) and not NUMBER.fullmatch(field)]
+    return len(words) > numbers or (len(words) > 1 and fields[0] == words[0])  # the latter for `node 1, node 2`
 
 
 def _pair(fields: list[str]) -> tuple[int, int]:

@@ -29,5 +29,7 @@ class FlatSequential(nn.Sequential):
     """Flattens its inputs without a layer for it, so that the first `nn.Linear` keeps the key `0`."""
 
     def forward(self, inputs: Tensor) -> Tensor:
-        logits: Tensor = super().forward(inputs.flatten(1))
-        return logits
+        activations = inputs.flatten(1)
+        for layer in self:
+            activations = layer(activations)
+        return activations
