@@ -12,15 +12,17 @@ import importlib
 import pkgutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
     ModelWrapValidatorHandler,
+    Tag,
     ValidationInfo,
     model_validator,
 )
@@ -45,6 +47,13 @@ NonNegative = Annotated[Number, Field(ge=0)]
 Share = Annotated[Number, Field(gt=0, le=1)]
 # Whoever parses a spec says where its paths lead: beside the spec's file, or under a worker's data root.
 SpecPath = Annotated[Path, AfterValidator(_locate)]
+
+# The tags keep a union's errors to the branch that was meant. They are blank, to stay out of the key's name.
+Item = TypeVar("Item")
+OneOrMany = Annotated[
+    Annotated[Item, Tag("")] | Annotated[list[Item], Field(min_length=1), Tag(" ")],
+    Discriminator(lambda value: " " if isinstance(value, list) else ""),
+]
 
 
 def suggestion(word: object, choices: Iterable[str]) -> str:

@@ -1,0 +1,17 @@
+from peermix.algorithms.base import Agents, Algorithm, Exchange
+from peermix.arrays import Tensors
+from peermix.kinds import Positive
+from peermix.primitives import add_scaled
+
+
+class Gossip(Algorithm):
+    """Averaging without learning: x_i ← x_i + γ Σ_j W_ij (x_j − x_i)."""
+
+    sends = "its parameters, to its neighbours"
+
+    kind: str = "gossip"
+    gamma: Positive = 1.0
+
+    def step(self, agents: Agents, exchange: Exchange, state: Tensors) -> None:
+        exchange.post({"x": agents.x})
+        add_scaled(agents.x, agents.pull(exchange.inbox(exchange.collect()["x"])), self.gamma)

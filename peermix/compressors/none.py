@@ -1,0 +1,17 @@
+from torch import Tensor
+
+from peermix.arrays import Tensors
+from peermix.compressors.base import Compressor, Generators
+
+
+class Identity(Compressor):
+    kind: str = "none"
+
+    def encode(self, vectors: Tensor, generators: Generators) -> Tensors:
+        return {"values": vectors}
+
+    def add_decoded(self, target: Tensor, message: Tensors) -> None:
+        target += message["values"]
+
+    def stable_gamma(self, dimension: int) -> float:
+        return 1.0

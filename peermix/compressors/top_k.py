@@ -1,0 +1,57 @@
+import math
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from peermix.arrays import Indices, Tensors
+from peermix.compressors.base import Generators
+from peermix.compressors.packing import pack_indices, unpack_indices
+from peermix.compressors.sparse import Sparse
+
+TUNED_GAMMA = {0.01: 0.0375, 0.1: 0.15, 0.5: 0.45, 1.0: 1.0}  # by density; up to 0.5, from Koloskova et al. 2019
+SAMPLE_STRIDE = 61  # a prime, so that the sample does not follow one column of a weight matrix
+
+
+class TopK(Sparse):
+    """Keeps the k coordinates of largest magnitude, exactly. Ties go to the lower index."""
+
+    kind: str = "top-k"
+
+    def encode(self, vectors: Tensor, generators: Generators) -> Tensors:
+        dimension = vectors.shape[1]
+        indices = torch.from_numpy(np.stack([largest(row, self.kept(dimension)) for row in vectors.numpy()]))
+        return pack_indices(indices, dimension) | self._encode_values(vectors.gather(1, indices))
+
+    def add_decoded(self, target: Tensor, message: Tensors) -> None:
+        dimension = target.shape[1]
+        self._add_values(target, unpack_indices(message, self.kept(dimension), dimension), message)
+
+    def stable_gamma(self, dimension: int) -> float:
+        density = self.kept(dimension) / dimension
+        tuned = math.exp(np.interp(math.log(density), np.log([*TUNED_GAMMA]), np.log([*TUNED_GAMMA.values()])))
+        return float(f"{min(tuned, 3.75 * density):.3g}")
+
+
+def largest(vector: NDArray[np.floating], k: int) -> Indices:
+    """The ascending indices of the k largest magnitudes.
+
+    A sample gives a threshold that slightly more than k values pass, so that only those need ranking.
+    """
+    # As integers, magnitudes keep their order and NaN ranks first: a diverged agent still sends k values.
+    magnitudes = np.abs(vector).view(f"i{vector.itemsize}")
+    sample, expected = magnitudes[::SAMPLE_STRIDE], k / SAMPLE_STRIDE
+    threshold = _kth_largest(sample, min(len(sample), math.ceil(expected + 4 * math.sqrt(expected) + 2)))
+    candidates = np.flatnonzero(magnitudes >= threshold)
+    if len(candidates) < k:
+        candidates = np.arange(len(vector))
+    survivors = magnitudes[candidates]
+    cut = _kth_largest(survivors, k)
+    chosen = survivors > cut
+    chosen[np.flatnonzero(survivors == cut)[: k - np.count_nonzero(chosen)]] = True
+    return candidates.compress(chosen)
+
+
+def _kth_largest(values: NDArray[np.integer], k: int) -> int:
+    return int(np.partition(values, -k)[-k])

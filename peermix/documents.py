@@ -1,0 +1,130 @@
+"""Specs as users write them: YAML or JSON files, built-in names, and overrides by dotted key."""
+
+import copy
+import io
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from peermix.errors import InputError
+from peermix.kinds import Kind, suggestion
+from peermix.spec import Spec, parse
+from peermix.topologies.file import GraphFile
+
+BUILT_IN = Path(__file__).parent / "studies"
+LARGEST_SPEC = 8 * 2**20  # bytes
+
+Document = dict[str, Any]
+
+
+def load_spec(source: str, settings: Iterable[str] = (), remote: bool = False) -> Spec:
+    """Read a file or a built-in name, and apply `key=value` settings.
+
+    A graph file is read here and now. Data paths of a `remote` spec stay as they are, for its workers to find.
+    """
+    document, folder = read_document(source)
+    document = overridden(document, map(parse_setting, settings))
+    document.setdefault("name", Path(source).stem)
+    return parse_beside(document, folder, remote)
+
+
+def parse_beside(document: Document, folder: Path, remote: bool = False) -> Spec:
+    def locate(path: Path) -> Path:
+        return (folder / path.expanduser()).resolve()
+
+    spec = parse(Spec, document, None if remote else locate)
+    if isinstance(spec.topology, GraphFile):
+        return spec.replace(topology=spec.topology.replace(path=locate(spec.topology.path)).as_edges())
+    return spec
+
+
+def read_document(source: str) -> tuple[Document, Path]:
+    """The document, and the folder that its relative paths start from."""
+    path, built_in = Path(source), {file.stem: file for file in BUILT_IN.glob("*.yaml")}
+    folder = path.absolute().parent
+    if source in built_in and not path.is_file():
+        path = built_in[source]
+    elif not path.exists():
+        hint = "" if path.suffix else f" or built-in spec; {suggestion(source, built_in)}"
+        raise InputError(f"{source}: no such file{hint}")
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST_SPEC + 1)
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror}") from None
+    return decode(content, source, is_json=path.suffix.lower() == ".json"), folder
+
+
+def decode(content: bytes, source: str, is_json: bool) -> Document:
+    if len(content) > LARGEST_SPEC:
+        raise InputError(f"{source}: a spec may take at most {LARGEST_SPEC >> 20} MiB")
+    try:
+        document = json.loads(content, object_pairs_hook=_without_repeats) if is_json else _yaml().load(content)
+    except MarkedYAMLError as error:
+        raise InputError(f"{source}, line {error.problem_mark.line + 1}: {error.problem}") from None
+    except (YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{source}: {error}") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{source}: a spec is a mapping of keys such as `task` and `rounds`")
+    return document
+
+
+def as_yaml(document: Document) -> str:
+    yaml, text = _yaml(), io.StringIO()
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.width = 120
+    yaml.dump(document, text)
+    return text.getvalue()
+
+
+def parse_setting(setting: str) -> tuple[str, Any]:
+    key, equals, value = setting.partition("=")
+    try:
+        if equals and key.strip():
+            return key.strip(), _yaml().load(value)
+    except (YAMLError, ValueError):
+        pass
+    raise InputError(f"--set {setting}: expected key=value with the value in YAML, such as optimizer.lr=0.05")
+
+
+def overridden(document: Document, overrides: Iterable[tuple[str, Any]]) -> Document:
+    """A copy with each dotted key set. A change of `kind` drops the keys that only the old kind has."""
+    document = copy.deepcopy(document)
+    for dotted, value in overrides:
+        *parents, key = dotted.split(".")
+        node = document
+        for parent in parents:
+            child = node.get(parent)
+            node[parent] = child = {"kind": child} if isinstance(child, str) else {} if child is None else child
+            if not isinstance(child, dict):
+                raise InputError(f"{dotted}: `{parent}` has no keys; set it whole")
+            node = child
+        if key == "kind":
+            for stale in _keys_lost(str(node.get("kind")), str(value)):
+                node.pop(stale, None)
+        node[key] = copy.deepcopy(value)
+    return document
+
+
+def _keys_lost(old: str, new: str) -> set[str]:
+    for slot in Kind.__subclasses__():
+        if old in slot.kinds and new in slot.kinds:
+            return set(slot.kinds[old].model_fields) - set(slot.kinds[new].model_fields)
+    return set()
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Document:
+    mapping: Document = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f'found duplicate key "{key}"')
+        mapping[key] = value
+    return mapping
+
+
+def _yaml() -> YAML:
+    return YAML(typ="safe", pure=True)

@@ -1,0 +1,1 @@
+"""The one round loop, which a worker and the simulator both run."""

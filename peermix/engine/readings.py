@@ -1,0 +1,80 @@
+"""What an engine reports about its block, and how the blocks' reports become one row of metrics."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from peermix.arrays import Floats, Tensors
+from peermix.tasks.base import Task
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Numbers for each agent, never sums: adding them up elsewhere, in agent order, makes placement irrelevant."""
+
+    round: int
+    by_agent: Tensors  # each [trials, agents, ...]
+    by_trial: Tensors  # each [trials]
+
+    def flattened(self) -> Tensors:
+        return {f"{group}/{name}": part for group in GROUPS for name, part in getattr(self, group).items()}
+
+    @classmethod
+    def unflattened(cls, round: int, tensors: Tensors) -> Self:
+        groups: dict[str, Tensors] = {group: {} for group in GROUPS}
+        for key, part in tensors.items():
+            group, name = key.split("/", 1)
+            groups[group][name] = part
+        return cls(round, **groups)
+
+
+GROUPS = ("by_agent", "by_trial")
+
+
+@dataclass(frozen=True)
+class Measurement:
+    row: Row
+    diverged: bool
+
+
+@np.errstate(all="ignore")
+def combine(task: Task, readings: Sequence[Reading]) -> list[Measurement]:
+    """One round's readings, in rank order, as a measurement for each trial."""
+    by_agent = {name: np.concatenate([each.by_agent[name] for each in readings], 1) for name in readings[0].by_agent}
+    by_trial = {name: part.numpy() for name, part in readings[-1].by_trial.items()}
+    loss, square_norm = by_agent.pop("loss").mean(1), by_agent.pop("square_norm").mean(1)
+    if "spread" in by_agent:
+        consensus = by_agent.pop("spread").mean(1) / by_trial.pop("average_square_norm")
+    elif "sketch" in by_agent:
+        consensus = _estimated_consensus(by_agent.pop("sketch"), square_norm)
+    else:
+        consensus = np.full(len(loss), np.nan)
+    by_trial["seconds"] = np.max([each.by_trial["seconds"] for each in readings], 0).round(4)
+    by_trial["bytes_sent"] = np.sum([each.by_trial["bytes_sent"] for each in readings], 0)
+    columns = {"seconds": by_trial["seconds"], "loss": loss, "consensus": consensus}
+    columns |= {"bytes_sent": by_trial["bytes_sent"]} | (task.summarize(by_agent) if by_agent else {}) | by_trial
+    return [
+        Measurement(
+            {"round": readings[0].round} | {name: _finite(column[trial].item()) for name, column in columns.items()},
+            diverged=not math.isfinite(loss[trial] + square_norm[trial]),
+        )
+        for trial in range(len(loss))
+    ]
+
+
+def _estimated_consensus(sketches: Floats, square_norm: Floats) -> Floats:
+    center = sketches.mean(1, keepdims=True)
+    spread = np.square(sketches - center).sum(2).mean(1)
+    center_norm = np.square(center).sum(2)[:, 0]
+    # The agents' exact norms correct the sketch's error in ‖x̄‖², fully so near consensus.
+    consensus: Floats = spread / (center_norm * (square_norm / (center_norm + spread)))
+    return consensus
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None

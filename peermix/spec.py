@@ -1,0 +1,102 @@
+"""The description of a run."""
+
+import math
+import reprlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import Field, ValidationError, model_validator
+
+from peermix.aggregators.base import Aggregator
+from peermix.aggregators.mean import Mean
+from peermix.algorithms.base import Algorithm
+from peermix.algorithms.dpsgd import Dpsgd
+from peermix.errors import InputError
+from peermix.kinds import Config, Count, Natural, Positive
+from peermix.optimizers.base import Optimizer
+from peermix.optimizers.sgd import Sgd
+from peermix.tasks.base import Facts, Task
+from peermix.topologies.base import Topology
+from peermix.topologies.graph import Graph, Weighting, build_graph
+from peermix.topologies.ring import Ring
+
+MOST_AGENTS = 100_000
+DEFAULT_EVALUATIONS = 5
+DEFAULT_SAMPLES = 200
+LONGEST_DEFAULT_SAMPLE = 100  # rounds
+
+Parsed = TypeVar("Parsed", bound=Config)
+
+
+class Spec(Config):
+    name: Annotated[str, Field(max_length=200, coerce_numbers_to_str=True)] | None = None
+    seed: Annotated[Natural, Field(lt=2**63)] = 0
+    agents: Annotated[Count, Field(le=MOST_AGENTS)] = 8
+    rounds: Annotated[Count, Field(le=10**12)] | None = None
+    epochs: Annotated[Positive, Field(le=10**6)] | None = None
+    evaluate_every: Count | None = None
+    sample_every: Count | None = None
+    threads: Annotated[Count, Field(le=256)] = 1
+    task: Task
+    optimizer: Optimizer = Sgd()
+    topology: Topology = Ring()
+    weights: Weighting = "metropolis"
+    algorithm: Algorithm = Dpsgd()
+    aggregator: Aggregator = Mean()
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if (self.rounds is None) == (self.epochs is None):
+            raise ValueError("give either `rounds` or `epochs`")
+        if self.algorithm.needs_comparable_models and not self.task.comparable:
+            raise ValueError(f"task.model: `{self.algorithm.kind}` averages parameters, so all agents need one model")
+        self.task.check(self.agents)
+        return self
+
+    def graph(self, seed: int | None = None) -> Graph:
+        return build_graph(self.topology, self.agents, self.weights, self.seed if seed is None else seed)
+
+    def resolve(self, facts: Facts) -> "ResolvedSpec":
+        rounds = self.rounds or max(1, facts.rounds_in(self.epochs or 0))
+        filled: dict[str, Any] = {
+            "rounds": rounds,
+            "epochs": None,
+            "evaluate_every": self.evaluate_every or math.ceil(rounds / DEFAULT_EVALUATIONS),
+            "sample_every": self.sample_every or min(math.ceil(rounds / DEFAULT_SAMPLES), LONGEST_DEFAULT_SAMPLE),
+            "optimizer": self.optimizer.replace(schedule=self.optimizer.schedule.resolve(facts)),
+            "algorithm": self.algorithm.resolve(facts),
+        }
+        return ResolvedSpec.model_construct(**dict(self) | filled)
+
+    def as_document(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+class ResolvedSpec(Spec):
+    """A spec with every default filled in, which takes knowing the data and the model."""
+
+    rounds: int
+    evaluate_every: int
+    sample_every: int
+
+
+def parse(model: type[Parsed], document: Any, locate: Callable[[Path], Path] | None = None) -> Parsed:
+    """Validate a document, or raise an `InputError` that names each key at fault. `locate` maps the paths in it."""
+    if not isinstance(document, dict):
+        raise InputError("a spec is a mapping of keys such as `task` and `rounds`")
+    try:
+        return model.model_validate(document, context={"locate": locate} if locate else None)
+    except ValidationError as invalid:
+        raise InputError("\n".join(_explain(error) for error in invalid.errors()[:10])) from None
+
+
+def _explain(error: Any) -> str:
+    key = ".".join(str(part) for part in error["loc"] if str(part).strip())
+    if error["type"] == "value_error":
+        problem = str(error["ctx"]["error"])
+    elif error["type"] == "missing":
+        problem = "is required"
+    else:
+        problem = f"{error['msg'].removeprefix('Input ')}; got {reprlib.repr(error['input'])}"
+    return f"{key}: {problem}" if key else problem

@@ -1,0 +1,78 @@
+"""What a task provides."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, Literal
+
+from torch import Tensor
+
+from peermix.arrays import Floats, Tensors
+from peermix.errors import InputError
+from peermix.kinds import Config, Kind
+from peermix.placement import Block
+
+
+class Facts(Config):
+    """What is known of a task only once its data and model are loaded. All workers must agree on it."""
+
+    parameters: int
+    dtype: Literal["float32", "float64"]
+    rounds_per_epoch: float | None = None
+    data_checksum: int = 0
+    for_summary: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+
+    def rounds_in(self, epochs: float) -> int:
+        if self.rounds_per_epoch is None:
+            raise InputError("epochs: this task has no samples to pass over; count in `rounds`")
+        return math.ceil(round(epochs * self.rounds_per_epoch, 6))
+
+
+class Learner(ABC):
+    """A task, loaded for one block of agents. Every `x` is [agents, parameters]."""
+
+    facts: Facts
+    start_alike: bool
+
+    @abstractmethod
+    def initial(self) -> Tensor: ...
+
+    @abstractmethod
+    def gradient(self, x: Tensor, round: int) -> Tensor:
+        """Each agent's gradient, in a tensor that the caller may overwrite."""
+
+    @abstractmethod
+    def loss(self, x: Tensor, round: int) -> Tensor:
+        """Each agent's training loss, in float64."""
+
+    @abstractmethod
+    def evaluate(self, x: Tensor) -> Tensors:
+        """A few numbers for each agent, which `Task.summarize` turns into metrics."""
+
+    @abstractmethod
+    def evaluate_average(self, average: Tensor) -> Tensors:
+        """Metrics of the mean of `whole_state`, which has a row for each trial."""
+
+    def whole_state(self, x: Tensor) -> Tensor:
+        """The parameters, followed by whatever else belongs to a model but is never exchanged."""
+        return x
+
+    @abstractmethod
+    def state_dict(self, state: Tensor, agent: int) -> Tensors:
+        """One row of `whole_state` as named tensors."""
+
+
+class Task(Kind):
+    @abstractmethod
+    def load(self, block: Block) -> Learner: ...
+
+    @abstractmethod
+    def summarize(self, evaluations: dict[str, Floats]) -> dict[str, Floats]:
+        """From `Learner.evaluate`'s numbers, as [trials, agents], to each trial's metrics."""
+
+    def check(self, agents: int) -> None:
+        """Raise a `ValueError` if the task does not fit this many agents."""
+
+    @property
+    def comparable(self) -> bool:
+        """Whether all agents' parameters mean the same, so that they can be averaged."""
+        return True

@@ -1,0 +1,50 @@
+"""Large linear layers through oneDNN.
+
+PyTorch multiplies matrices with MKL, which leaves AVX-512 unused on AMD processors. oneDNN ships in the same wheel,
+uses it on any make, and there takes half the time.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+SMALLEST_LAYER = 2**15  # weights; below this, the call costs more than it saves
+
+
+def accelerate(module: nn.Module) -> None:
+    if not torch.backends.mkldnn.is_available() or torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return
+    for layer in module.modules():
+        if type(layer) is nn.Linear and layer.weight.numel() >= SMALLEST_LAYER:
+            layer.__class__ = OneDnnLinear
+
+
+class OneDnnLinear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        outputs: Tensor = _Product.apply(input.reshape(-1, self.in_features), self.weight, self.bias)
+        return outputs.view(*input.shape[:-1], self.out_features)
+
+
+def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """left · rightᵀ + bias"""
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
+    return product
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(inputs, weight)
+        return _product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+        (gradient,), (inputs, weight) = upstream, ctx.saved_tensors
+        gradient = gradient.contiguous()
+        for_inputs, for_weight, for_bias = ctx.needs_input_grad
+        return (
+            _product(gradient, weight.t()) if for_inputs else None,
+            _product(gradient.t(), inputs.contiguous().t()) if for_weight else None,
+            gradient.sum(0) if for_bias else None,
+        )

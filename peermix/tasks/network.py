@@ -1,0 +1,52 @@
+"""One `nn.Module` that any number of agents take turns in."""
+
+import torch
+from torch import Tensor, nn
+
+from peermix.arrays import Tensors
+from peermix.tasks.fast_linear import accelerate
+
+
+class Network:
+    """An agent's numbers are copied in before each use.
+
+    Every agent therefore computes on the same shapes at the same addresses, which keeps its bits independent of its
+    row in the block. Rows may be longer than this architecture needs.
+    """
+
+    def __init__(self, module: nn.Module) -> None:
+        accelerate(module)
+        self.module = module
+        self._trainable = [parameter for parameter in module.parameters() if parameter.requires_grad]
+        self._buffers = list(module.buffers())
+        self._flat = nn.utils.parameters_to_vector(self._trainable).detach()
+        nn.utils.vector_to_parameters(self._flat, self._trainable)
+        self.initial = self._flat.clone()
+        self.initial_buffers = torch.empty(sum(buffer.numel() for buffer in self._buffers), dtype=torch.float64)
+        self.save_buffers(self.initial_buffers)
+
+    def load(self, parameters: Tensor, buffers: Tensor, training: bool) -> None:
+        if self.module.training != training:
+            self.module.train(training)
+        self._flat.copy_(parameters[: len(self._flat)])
+        for buffer, values in self._beside_buffers(buffers):
+            buffer.copy_(values)
+
+    def save_buffers(self, buffers: Tensor) -> None:
+        for buffer, values in self._beside_buffers(buffers):
+            values.copy_(buffer)
+
+    def differentiate(self, loss: Tensor, out: Tensor) -> None:
+        parts = torch.autograd.grad(loss, self._trainable, materialize_grads=True)
+        torch.cat([part.reshape(-1) for part in parts], out=out[: len(self._flat)])
+        out[len(self._flat) :] = 0
+
+    def state_dict(self) -> Tensors:
+        return {name: tensor.clone() for name, tensor in self.module.state_dict().items()}
+
+    def _beside_buffers(self, row: Tensor) -> list[tuple[Tensor, Tensor]]:
+        pairs, start = [], 0
+        for buffer in self._buffers:
+            pairs.append((buffer, row[start : start + buffer.numel()].view_as(buffer)))
+            start += buffer.numel()
+        return pairs
