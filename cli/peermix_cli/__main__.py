@@ -1,0 +1,3 @@
+from peermix_cli.main import main
+
+main()

@@ -1,0 +1,30 @@
+"""`peermix check`."""
+
+from rich.filesize import decimal
+from rich.table import Table
+
+from peermix.documents import load_spec
+from peermix.forecast import forecast
+from peermix_cli.progress import console
+
+
+def check_spec(source: str, settings: list[str]) -> None:
+    found = forecast(load_spec(source, settings))
+    spec, degrees = found.spec, found.graph.degrees
+    lines = {"run": f"{spec.algorithm.kind}, {spec.agents:,} agents, {spec.rounds:,} rounds"}
+    if spec.algorithm.uses_graph:
+        degree = f"{degrees.min()}" + (f" to {degrees.max()}" if degrees.max() > degrees.min() else "")
+        lines["graph"] = f"{spec.topology.kind}, {len(found.graph.senders):,} directed edges, degree {degree}"
+        lines["spectral gap"] = f"{found.graph.spectral_gap():.6g} with {spec.weights} weights"
+    lines |= {
+        "parameters": f"{found.parameters:,} an agent",
+        "bytes a round": f"{found.bytes_per_round:,} over all agents; {decimal(found.total_bytes)} for the run",
+        "memory": f"about {decimal(found.memory)} for all agents' state, beside the data and torch itself",
+        "leaves an agent": f"{spec.algorithm.sends}; and, to be measured and saved, its metrics and its model",
+    }
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    for name, text in lines.items():
+        table.add_row(name, text)
+    console.print(f"{source} is valid.")
+    console.print(table)

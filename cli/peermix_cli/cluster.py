@@ -1,0 +1,103 @@
+"""A coordinator in this process and workers in their own, talking over Unix sockets in a private folder."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from peermix.errors import PeermixError
+from peermix.results.folder import ResultFolder
+from peermix.results.recorder import Summary
+from peermix.spec import Spec
+from peermix_coordinator import tokens
+from peermix_coordinator.coordinator import Coordinator
+
+JOIN_SECONDS = 300
+LONGEST_SOCKET_FOLDER = 60  # characters; a socket's whole path must fit in about 100
+
+
+class LocalRun:
+    """Submits itself once all its workers have joined."""
+
+    def __init__(self, spec: Spec, folder: ResultFolder, coordinator: Coordinator, workers: list["WorkerProcess"]):
+        self._spec, self._folder, self._coordinator, self._workers = spec, folder, coordinator, workers
+        self._deadline = time.monotonic() + JOIN_SECONDS
+        self._id: str | None = None
+        self._called_off = False
+
+    def summary(self) -> Summary:
+        if self._called_off:
+            return {"status": "stopped"}
+        if self._id is None:
+            if len(self._coordinator.membership.alive()) < len(self._workers):
+                self._check_workers()
+                return {"status": "queued"}
+            self._id = self._coordinator.submit(self._spec, self._folder)
+        return self._coordinator.summary(self._id)
+
+    def stop(self) -> None:
+        if self._id is None:
+            self._called_off = True
+        else:
+            self._coordinator.stop(self._id)
+
+    def abort(self) -> None:
+        if self._id is not None:
+            self._coordinator.abort(self._id)
+
+    def _check_workers(self) -> None:
+        for worker in self._workers:
+            worker.check()
+        if time.monotonic() > self._deadline:
+            raise PeermixError(f"the workers did not start within {JOIN_SECONDS} s")
+
+
+class WorkerProcess:
+    def __init__(self, name: str, private: Path, join_token: str) -> None:
+        self._name, self._log = name, private / f"{name}.log"
+        options = {
+            "--coordinator": f"unix:{private}/coordinator",
+            "--listen": f"unix:{private}/{name}",
+            "--name": name,
+            "--data-root": private.anchor,  # the spec is the user's own
+        }
+        with self._log.open("w") as log:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "peermix_cli", "worker", "--with-parent", *map("=".join, options.items())],
+                env=os.environ | {tokens.JOIN: join_token},
+                stdin=subprocess.PIPE,
+                stderr=None if os.environ.get("PEERMIX_VERBOSE") else log,
+                start_new_session=True,  # Ctrl-C reaches the launcher alone, which stops the run in order
+            )
+
+    def check(self) -> None:
+        if self._process.poll() is not None:
+            last_words = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise PeermixError(f"worker {self._name} exited with status {self._process.returncode}: {last_words}")
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.communicate(timeout=30)
+
+
+@contextmanager
+def local_cluster(spec: Spec, folder: ResultFolder, workers: int, port: int) -> Iterator[tuple[LocalRun, str]]:
+    """The run, and the dashboard's sign-in link."""
+    with ExitStack() as stack:
+        parent = None if len(tempfile.gettempdir()) <= LONGEST_SOCKET_FOLDER else "/tmp"
+        private = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="peermix-", dir=parent)))
+        join_token = tokens.new_secret()
+        coordinator = stack.enter_context(closing(Coordinator(private, f"unix:{private}/coordinator", join_token)))
+        processes = [stack.enter_context(closing(WorkerProcess(f"w{n}", private, join_token))) for n in range(workers)]
+
+        # Imported while the workers start.
+        from peermix_dashboard.access import Access
+        from peermix_dashboard.server import Dashboard, bind
+
+        access = Access(tokens.from_environment(tokens.API) or tokens.new_secret())
+        dashboard = stack.enter_context(closing(Dashboard(coordinator, access, bind("127.0.0.1", port))))
+        yield LocalRun(spec, folder, coordinator, processes), f"{dashboard.url}/#code={access.code}"

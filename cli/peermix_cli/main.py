@@ -1,0 +1,129 @@
+"""The commands and their options. Each imports what it needs when it runs, so that `--help` never waits for torch."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from peermix.errors import InputError, PeermixError
+from peermix_cli import process
+
+app = typer.Typer(
+    help="Decentralized machine learning: agents keep their data and train with their graph neighbours.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+SpecSource = Annotated[
+    str, Argument(metavar="SPEC", help="A YAML or JSON file, or a built-in name such as quickstart.")
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key, as in optimizer.lr=0.05.")
+]
+State = Annotated[Path, Option(envvar="PEERMIX_STATE", help="The folder with the coordinator's runs and tokens.")]
+JoinTokenFile = Annotated[Path | None, Option(help="Where the coordinator writes the join token, and workers read it.")]
+
+
+def show_version(asked: bool) -> None:
+    if asked:
+        import peermix
+
+        print(peermix.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, Option("--version", callback=show_version, is_eager=True, help="Print it.")] = False,
+    verbose: Annotated[bool, Option("--verbose", envvar="PEERMIX_VERBOSE", help="Log details and tracebacks.")] = False,
+) -> None:
+    process.set_up(verbose)
+
+
+@app.command()
+def run(
+    source: SpecSource,
+    out: Annotated[Path | None, Option(help="The result folder.", show_default="a new one under runs/")] = None,
+    settings: Settings = None,
+    workers: Annotated[int | None, Option(min=1, help="Worker processes.", show_default="one a core")] = None,
+    simulate: Annotated[bool, Option("--simulate", help="Use one process and no network.")] = False,
+    on: Annotated[str | None, Option(metavar="URL", help="Submit to a coordinator, with PEERMIX_TOKEN.")] = None,
+    port: Annotated[int | None, Option(min=0, max=65535, help="The dashboard's port.", show_default="any")] = None,
+) -> None:
+    """Train, on local worker processes unless told otherwise, and write a result folder."""
+    if [simulate, on is not None, workers is not None or port is not None].count(True) > 1:
+        raise InputError("choose one of --simulate, --on, and a local cluster (--workers, --port)")
+    from peermix_cli.run import run_spec
+
+    raise typer.Exit(run_spec(source, settings or [], out, workers, simulate, on, port or 0))
+
+
+@app.command()
+def check(source: SpecSource, settings: Settings = None) -> None:
+    """Validate a spec and its data, and show what running it would cost and reveal."""
+    from peermix_cli.check import check_spec
+
+    check_spec(source, settings or [])
+
+
+@app.command()
+def coordinator(
+    state: State,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="For the dashboard and the REST API.")] = 8000,
+    grpc_port: Annotated[int, Option(min=0, max=65535, help="For workers.")] = 7070,
+    allow_host: Annotated[list[str] | None, Option(metavar="NAME", help="A further name for this service.")] = None,
+    public_url: Annotated[str | None, Option(help="Where browsers reach it, if behind a proxy or port map.")] = None,
+    join_token_file: JoinTokenFile = None,
+) -> None:
+    """Serve the run queue, the REST API and the dashboard."""
+    from peermix_cli.services import serve_coordinator
+
+    serve_coordinator(state, host, port, grpc_port, allow_host or [], public_url, join_token_file)
+
+
+@app.command()
+def worker(
+    coordinator: Annotated[str, Option(metavar="HOST:PORT", help="The coordinator's gRPC address.")],
+    name: Annotated[str | None, Option(help="Unique among the workers.", show_default="host and a suffix")] = None,
+    state: Annotated[Path | None, Option(help="A folder in which the worker keeps its name.")] = None,
+    data_root: Annotated[Path, Option(help="Specs may read only below this folder.")] = Path(),
+    listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Where to listen for other workers.")] = None,
+    advertise: Annotated[str | None, Option(metavar="HOST:PORT", help="Where other workers reach this one.")] = None,
+    join_token_file: JoinTokenFile = None,
+    with_parent: Annotated[bool, Option(hidden=True)] = False,
+) -> None:
+    """Join a coordinator, with PEERMIX_JOIN_TOKEN, and host agents for it."""
+    if with_parent:
+        process.exit_with_parent()
+    from peermix_cli.services import serve_worker
+
+    serve_worker(coordinator, name, state, data_root, listen, advertise, join_token_file)
+
+
+@app.command()
+def token(state: State, join: Annotated[bool, Option("--join", help="Print the join token.")] = False) -> None:
+    """Print a coordinator's API token."""
+    from peermix_coordinator import tokens
+
+    print(tokens.read(tokens.JOIN if join else tokens.API, state))
+
+
+@app.command()
+def health(address: Annotated[str, Argument(metavar="HOST:PORT", help="Its gRPC address.")]) -> None:
+    """Exit with 0 if a coordinator is up, or if a worker is up and has joined."""
+    from peermix_proto.health import is_healthy
+
+    if not is_healthy(address):
+        raise PeermixError(f"{address} is not healthy")
+
+
+def main() -> None:
+    try:
+        app(prog_name="peermix")
+    except PeermixError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

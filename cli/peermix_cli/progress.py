@@ -1,0 +1,60 @@
+"""Follows a run to its end, wherever it runs."""
+
+import time
+from typing import Protocol
+
+from rich.console import Console
+from rich.filesize import decimal
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from peermix.results.recorder import ONGOING, Summary
+from peermix_cli.process import Interrupts
+
+POLL_SECONDS = 0.1
+PLAIN_LINE_SECONDS = 10  # between lines of progress where there is no terminal
+SHOWN = {"loss": ".4g", "accuracy": ".4f", "sd": ".4g", "consensus": ".2e"}
+
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class Run(Protocol):
+    def summary(self) -> Summary: ...
+
+    def stop(self) -> None: ...
+
+    def abort(self) -> None: ...
+
+
+def progress_bar() -> Progress:
+    columns = BarColumn(24), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False)
+    return Progress(*columns, console=console, transient=True, auto_refresh=False, disable=not console.is_terminal)
+
+
+def follow(run: Run, interrupts: Interrupts) -> Summary:
+    """The first interrupt stops the run in order, and the second at once."""
+    latest: Summary = {}
+    obeyed, last_line = 0, time.monotonic()
+    with progress_bar() as bar:
+        task = bar.add_task("starting", total=None)
+        while (summary := run.summary())["status"] in ONGOING:
+            if interrupts.count > obeyed:
+                obeyed += 1
+                if obeyed == 1:
+                    console.print("Stopping, to evaluate and save the models. Press Ctrl-C again to skip that.")
+                    run.stop()
+                else:
+                    run.abort()
+            latest |= summary
+            text = figures(latest) or "waiting for the workers and the data"
+            bar.update(task, total=latest.get("rounds"), completed=latest.get("round", 0), description=text)
+            bar.refresh()
+            if not console.is_terminal and time.monotonic() - last_line > PLAIN_LINE_SECONDS:
+                last_line = time.monotonic()
+                console.print(f"round {latest.get('round', 0)}: {text}")
+            time.sleep(POLL_SECONDS)
+    return summary
+
+
+def figures(summary: Summary) -> str:
+    parts = [f"{name} {summary[name]:{style}}" for name, style in SHOWN.items() if summary.get(name) is not None]
+    return "  ".join([*parts, f"sent {decimal(summary['bytes_sent'])}"] if "bytes_sent" in summary else parts)

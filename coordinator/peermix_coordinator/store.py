@@ -1,0 +1,58 @@
+"""The coordinator's database: every run's spec and summary. Metrics live in the runs' result folders."""
+
+import json
+import sqlite3
+import threading
+from pathlib import Path
+from typing import Any
+
+from peermix.errors import InputError
+
+FORMAT = 1
+SCHEMA = f"""
+BEGIN;
+CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, spec TEXT NOT NULL, summary TEXT NOT NULL);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self._lock = threading.Lock()
+        try:
+            self._database = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
+            self._query("PRAGMA journal_mode = WAL")
+            ((version,),) = self._query("PRAGMA user_version")
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"{path}: {error}") from None
+        if version == 0:
+            self._database.executescript(SCHEMA)
+        elif version > FORMAT:
+            raise InputError(f"{path} has format {version}, from a newer peermix; this one reads up to {FORMAT}")
+
+    def add(self, id: str, spec: dict[str, Any], summary: dict[str, Any]) -> None:
+        self._query("INSERT INTO runs (id, spec, summary) VALUES (?, ?, ?)", id, json.dumps(spec), json.dumps(summary))
+
+    def save(self, id: str, summary: dict[str, Any]) -> None:
+        self._query("UPDATE runs SET summary = ? WHERE id = ?", json.dumps(summary), id)
+
+    def spec(self, id: str) -> Any:
+        ((spec,),) = self._query("SELECT spec FROM runs WHERE id = ?", id)
+        return json.loads(spec)
+
+    def summary(self, id: str) -> dict[str, Any] | None:
+        found = self._query("SELECT summary FROM runs WHERE id = ?", id)
+        return json.loads(found[0][0]) if found else None
+
+    def summaries(self) -> list[dict[str, Any]]:
+        """Oldest first."""
+        return [json.loads(summary) for (summary,) in self._query("SELECT summary FROM runs ORDER BY number")]
+
+    def close(self) -> None:
+        with self._lock:
+            self._database.close()
+
+    def _query(self, statement: str, *values: str) -> list[Any]:
+        with self._lock:
+            return self._database.execute(statement, values).fetchall()

@@ -1,0 +1,51 @@
+"""The web application: the API, the page, and signing in."""
+
+from pathlib import Path
+
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.responses import FileResponse, JSONResponse, Response
+from fastapi.staticfiles import StaticFiles
+
+import peermix
+from peermix.documents import decode
+from peermix.errors import InputError
+from peermix_coordinator.coordinator import Coordinator, QueueFull, UnknownRun
+from peermix_dashboard.access import Access, Guard
+from peermix_dashboard.api import api_routes
+from peermix_dashboard.bodies import read_body
+
+STATIC = Path(__file__).parent / "static"
+STATUS_OF = {InputError: 422, UnknownRun: 404, QueueFull: 429}
+
+
+def create_app(coordinator: Coordinator, access: Access) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from the internet.
+    app = FastAPI(title="peermix", version=peermix.__version__, docs_url=None, redoc_url=None)
+    app.add_middleware(Guard, access=access)
+    app.include_router(api_routes(coordinator))
+    app.mount("/static", StaticFiles(directory=STATIC))
+
+    def explain(request: Request, error: Exception) -> Response:
+        status = next(status for kind, status in STATUS_OF.items() if isinstance(error, kind))
+        return JSONResponse({"detail": str(error).encode(errors="replace").decode()}, status)
+
+    for kind in STATUS_OF:
+        app.add_exception_handler(kind, explain)
+
+    @app.get("/", include_in_schema=False)
+    def page() -> Response:
+        return FileResponse(STATIC / "index.html")
+
+    @app.get("/healthz")
+    def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.post("/sign-in")
+    async def sign_in(request: Request) -> dict[str, str]:
+        """Trade the single-use code of the sign-in link for the API token."""
+        body = decode(await read_body(request, limit=1024), "the request's body", is_json=True)
+        if token := access.redeem(str(body.get("code"))):
+            return {"token": token}
+        raise HTTPException(401, "this sign-in link is wrong or has been used")
+
+    return app

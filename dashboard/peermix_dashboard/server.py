@@ -1,0 +1,46 @@
+"""Serves the web application from a thread of the coordinator's process."""
+
+import errno
+import socket
+import threading
+
+import uvicorn
+
+from peermix.errors import InputError
+from peermix_coordinator.coordinator import Coordinator
+from peermix_dashboard.access import Access
+from peermix_dashboard.app import create_app
+from peermix_proto.channels import join_address
+
+MOST_CONNECTIONS = 512
+SHUTDOWN_SECONDS = 1  # open event streams would otherwise hold up the exit
+
+
+def bind(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        reason = "the port is in use" if error.errno == errno.EADDRINUSE else error.strerror
+        raise InputError(f"cannot listen on {join_address(host, port)}: {reason}") from None
+
+
+class Dashboard:
+    def __init__(self, coordinator: Coordinator, access: Access, listener: socket.socket) -> None:
+        host, port = listener.getsockname()[:2]
+        self.url = f"http://{join_address('127.0.0.1' if host in ('0.0.0.0', '::') else host, port)}"
+        config = uvicorn.Config(
+            create_app(coordinator, access),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            log_level="warning",
+            limit_concurrency=MOST_CONNECTIONS,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        )
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=([listener],), name="dashboard", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._server.should_exit = True
+        self._thread.join(SHUTDOWN_SECONDS + 2)

@@ -1,0 +1,54 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.cluster import Service
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def missing(reason):
+    """Skip, unless this machine was promised to have everything."""
+    if os.environ.get("PEERMIX_TEST_EVERYTHING"):
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def fashion_mnist():
+    folder = Path(os.environ.get("PEERMIX_FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+    if not (folder / "train-images-idx3-ubyte.gz").exists():
+        missing("needs Fashion-MNIST: install Debian's dataset-fashion-mnist, or set PEERMIX_FASHION_MNIST")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    path = os.environ.get("PEERMIX_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    return path or missing("needs Chromium on PATH, or PEERMIX_CHROMIUM")
+
+
+@pytest.fixture(scope="session")
+def docker_engine():
+    import docker
+
+    try:
+        for command in (["docker", "info"], ["docker", "compose", "version"]):
+            subprocess.run(command, check=True, capture_output=True, timeout=60)
+    except (OSError, subprocess.SubprocessError):
+        missing("needs a running Docker engine and `docker compose`")
+    client = docker.from_env()
+    yield client
+    client.close()
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    """A real coordinator and two workers."""
+    with Service(tmp_path_factory.mktemp("service"), workers=2) as running:
+        yield running
