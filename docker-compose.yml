@@ -1,0 +1,52 @@
+# docker compose up                                   starts it all, and logs a sign-in link
+# docker compose exec coordinator peermix token       prints the API token
+
+x-peermix: &peermix
+  build:
+    context: .
+    network: ${BUILD_NETWORK:-default}
+    args:
+      BASE_IMAGE: ${BASE_IMAGE:-python:3.12-slim}
+  init: true
+  restart: unless-stopped
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+services:
+  coordinator:
+    <<: *peermix
+    command:
+      - coordinator
+      - --host=0.0.0.0
+      - --public-url=http://127.0.0.1:${PEERMIX_PORT:-8000}
+      - --allow-host=coordinator
+      - --join-token-file=/join/token
+    environment:
+      PEERMIX_TOKEN: ${PEERMIX_TOKEN:-}
+      PEERMIX_JOIN_TOKEN: ${PEERMIX_JOIN_TOKEN:-}
+    ports: ["127.0.0.1:${PEERMIX_PORT:-8000}:8000"]
+    networks: [mesh, front]
+    volumes: ["state:/state", "join:/join"]
+
+  worker:
+    <<: *peermix
+    command:
+      - worker
+      - --coordinator=coordinator:7070
+      - --listen=0.0.0.0:7070
+      - --join-token-file=/join/token
+      - --data-root=/data
+    deploy:
+      replicas: 4
+    depends_on:
+      coordinator: {condition: service_healthy}
+    networks: [mesh]
+    volumes: ["join:/join:ro", "./data:/data:ro"]
+
+networks:
+  mesh: {internal: true}  # workers reach each other and the coordinator, and nothing else
+  front: {}
+
+volumes:
+  state: {}
+  join: {}
