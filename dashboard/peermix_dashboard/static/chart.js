@@ -118,7 +118,8 @@ export class Chart {
       axes: [
         {
           ...axis,
-          size: 28,
+          size: 30,
+          gap: 11,
           space: 70,
           incrs: ROUND_STEPS,
           grid: { show: false },
