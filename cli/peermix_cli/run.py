@@ -8,7 +8,7 @@ from pathlib import Path
 
 from peermix.documents import load_spec
 from peermix.errors import InputError, PeermixError
-from peermix.results.folder import ResultFolder
+from peermix.results.folder import REPORT, ResultFolder
 from peermix.results.recorder import Summary
 from peermix.spec import Spec
 from peermix_cli import process
@@ -86,7 +86,7 @@ def _conclude(summary: Summary, folder: ResultFolder) -> int:
     if "round" in summary:
         pace = f"{summary['round']:,} of {summary['rounds']:,} rounds in {summary['seconds']:.1f} s"
         console.print(f"{status.capitalize()} after {pace}: {figures(summary)}")
-        console.print(f"Results: {folder.path}")
+        console.print(f"Results: {folder.path}, with the figures in {REPORT}")
     elif status == "stopped":
         console.print("Stopped before the first round.")
     if summary.get("error"):

@@ -65,7 +65,7 @@ def api_routes(coordinator: Coordinator) -> APIRouter:
     @api.get("/runs/{id}/stream")
     def stream_run(id: str) -> Response:
         events = follow(coordinator.folder(id), lambda: read_run(id))
-        return StreamingResponse(events, media_type="text/event-stream", headers={"Cache-Control": "no-store"})
+        return StreamingResponse(events, media_type="text/event-stream")
 
     @api.post("/runs/{id}/stop")
     def stop_run(id: str) -> Summary:

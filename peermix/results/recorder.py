@@ -91,9 +91,10 @@ class Recorder:
         self.summary = {key: each for key, each in self.summary.items() if key not in self._last_row} | measurement.row
         self._last_row = measurement.row
         if measurement.diverged:
+            steps = "`optimizer.lr`" + " or `algorithm.gamma`" * hasattr(self._spec.algorithm, "gamma")
             raise Diverged(
                 f"the loss or parameters were no longer finite by round {measurement.row['round']}; "
-                "try a smaller `optimizer.lr` or `algorithm.gamma`"
+                f"try a smaller {steps}"
             )
 
     def event(self, kind: str, **details: Any) -> None:

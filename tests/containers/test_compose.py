@@ -1,0 +1,104 @@
+"""The stack that `docker compose up` starts."""
+
+import os
+import re
+import secrets
+import socket
+import subprocess
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests import specs
+from tests.cluster import Api, eventually
+from tests.engines import timeless
+
+CHECKOUT = Path(__file__).parents[2]
+
+pytestmark = pytest.mark.timeout(900)
+
+
+class Stack:
+    def __init__(self, engine):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.engine, self.project = engine, f"peermix-test-{secrets.token_hex(3)}"
+
+    def compose(self, *arguments):
+        command = ["docker", "compose", "--project-name", self.project, *arguments]
+        environment = os.environ | {"PEERMIX_PORT": str(self.port), "PEERMIX_TOKEN": "", "PEERMIX_JOIN_TOKEN": ""}
+        done = subprocess.run(command, cwd=CHECKOUT, env=environment, capture_output=True, text=True, timeout=840)
+        assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+        return done.stdout
+
+    def up(self, *arguments, workers=4):
+        self.compose("up", "--detach", "--wait", *arguments)
+        token = self.compose("exec", "-T", "coordinator", "peermix", "token").strip()
+        self.api = Api(f"http://127.0.0.1:{self.port}", token)
+        self.api.wait_for_workers(workers)
+
+    def containers(self, service):
+        labels = [f"com.docker.compose.project={self.project}", f"com.docker.compose.service={service}"]
+        return self.engine.containers.list(filters={"label": labels})
+
+
+@pytest.fixture(scope="module")
+def stack(docker_engine):
+    stack = Stack(docker_engine)
+    try:
+        stack.up("--build")
+        yield stack
+    finally:
+        stack.compose("down", "--volumes", "--rmi", "local", "--timeout", "5")
+
+
+def test_containers_are_healthy_unprivileged_and_closed_off(stack):
+    (coordinator,), workers = stack.containers("coordinator"), stack.containers("worker")
+    assert len(workers) == 4
+    for container in (coordinator, *workers):
+        assert container.health == "healthy"
+        assert container.exec_run("id -u").output.strip() == b"10001"
+    published = {port: binding for port, binding in coordinator.ports.items() if binding}
+    assert published == {"8000/tcp": [{"HostIp": "127.0.0.1", "HostPort": str(stack.port)}]}
+    for worker in workers:
+        assert not any(worker.ports.values())
+        assert {mount["Destination"]: mount["RW"] for mount in worker.attrs["Mounts"]} == {
+            "/join": False,
+            "/data": False,
+        }
+        (network,) = worker.attrs["NetworkSettings"]["Networks"]
+        assert stack.engine.networks.get(network).attrs["Internal"]
+
+
+def test_the_logged_link_signs_in(stack):
+    log = stack.containers("coordinator")[0].logs().decode()
+    url, code = re.search(r"(http://\S+)/#code=(\w+)", log).groups()
+    assert httpx.post(f"{url}/sign-in", json={"code": code}).json() == {"token": stack.api.token}
+    assert stack.api.token not in log
+
+
+def test_a_run_by_rest_learns(stack):
+    summary = stack.api.finish(specs.digits(rounds=300, evaluate_every=300, algorithm="choco"))
+    assert summary["workers"] == 4
+    assert summary["accuracy"] > 0.9
+
+
+def test_stacks_of_any_size_give_the_same_bits(stack):
+    results = []
+    for workers in (4, 3, 1):
+        stack.up("--scale", f"worker={workers}", workers=workers)
+        summary = stack.api.finish(specs.SENSITIVE)
+        assert summary["workers"] == workers
+        states = stack.api.http.get(f"/api/runs/{summary['id']}/files/agents.safetensors").raise_for_status().content
+        results.append((states, [timeless(row) for row in stack.api.get(f"runs/{summary['id']}/metrics")]))
+    assert results[0] == results[1] == results[2]
+
+
+def test_runs_outlive_the_containers(stack):
+    summary = stack.api.finish(specs.quadratic())
+    stack.compose("down", "--timeout", "5")
+    eventually(lambda: not stack.containers("coordinator"))
+    stack.up("--scale", "worker=1", workers=1)
+    assert stack.api.get(f"runs/{summary['id']}") == summary
+    assert len(stack.api.tensors(summary["id"])) == 7
