@@ -1,4 +1,4 @@
-"""The distribution works outside the checkout. The dependencies are borrowed from this environment, to save gigabytes."""
+"""The distribution works outside the checkout. Its dependencies are borrowed from here, to save gigabytes."""
 
 import json
 import subprocess
