@@ -3,7 +3,7 @@
 import copy
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +27,23 @@ def load_spec(source: str, settings: Iterable[str] = (), remote: bool = False) -
     A graph file is read here and now. Data paths of a `remote` spec stay as they are, for its workers to find.
     """
     document, folder = read_document(source)
+    if is_study(document):
+        raise InputError(f"{source} is a sweep: start it with `peermix sweep {source} --out DIR`")
     document = overridden(document, map(parse_setting, settings))
     document.setdefault("name", Path(source).stem)
     return parse_beside(document, folder, remote)
 
 
-def parse_beside(document: Document, folder: Path, remote: bool = False) -> Spec:
-    def locate(path: Path) -> Path:
-        return (folder / path.expanduser()).resolve()
+def is_study(document: Document) -> bool:
+    return "base" in document or "parts" in document
 
+
+def beside(folder: Path) -> Callable[[Path], Path]:
+    return lambda path: (folder / path.expanduser()).resolve()
+
+
+def parse_beside(document: Document, folder: Path, remote: bool = False) -> Spec:
+    locate = beside(folder)
     spec = parse(Spec, document, None if remote else locate)
     if isinstance(spec.topology, GraphFile):
         return spec.replace(topology=spec.topology.replace(path=locate(spec.topology.path)).as_edges())

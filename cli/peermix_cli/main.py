@@ -23,6 +23,7 @@ SpecSource = Annotated[
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key, as in optimizer.lr=0.05.")
 ]
+Jobs = Annotated[int | None, Option(min=1, help="Processes that run trials.", show_default="one a core")]
 State = Annotated[Path, Option(envvar="PEERMIX_STATE", help="The folder with the coordinator's runs and tokens.")]
 JoinTokenFile = Annotated[Path | None, Option(help="Where the coordinator writes the join token, and workers read it.")]
 
@@ -59,6 +60,29 @@ def run(
     from peermix_cli.run import run_spec
 
     raise typer.Exit(run_spec(source, settings or [], out, workers, simulate, on, port or 0))
+
+
+@app.command()
+def sweep(
+    source: Annotated[str, Argument(metavar="STUDY", help="A YAML or JSON file, or a built-in name such as topology.")],
+    out: Annotated[Path, Option(help="The result folder.")],
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key, as in seeds=3 or base.rounds=100.")
+    ] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Run a grid of specs over several seeds, on all cores, and write a table and figures."""
+    from peermix_cli.sweep import start_sweep
+
+    raise typer.Exit(start_sweep(source, settings or [], out, jobs))
+
+
+@app.command()
+def resume(folder: Annotated[Path, Argument(metavar="DIR", help="Its result folder.")], jobs: Jobs = None) -> None:
+    """Continue an interrupted sweep, or redraw a finished one's figures."""
+    from peermix_cli.sweep import resume_sweep
+
+    raise typer.Exit(resume_sweep(folder, jobs))
 
 
 @app.command()

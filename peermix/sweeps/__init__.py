@@ -1,0 +1,1 @@
+"""Many runs from one study: a grid of specs, over several seeds."""

@@ -1,0 +1,85 @@
+"""The look that a sweep's figures share."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from peermix.results.formats import format_number
+from peermix.sweeps.cell import Results
+from peermix.sweeps.figures.averages import DESCRIPTIONS, Average
+from peermix.sweeps.figures.base import Undrawable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.figure import Figure as Canvas
+
+Scale = Literal["linear", "log"]
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")  # Okabe and Ito's
+MARKERS = "osD^v"
+DASHES = ("-", "--", ":", "-.")
+GRID = "#e6e9f0"
+PANEL_INCHES = (3.6, 2.7)
+MOST_PANELS = 48
+LARGEST_DRAWN = 1e100  # matplotlib's margins and ticks overflow well before the floats do
+LOG_FROM_RATIO = 50
+
+
+def panels(
+    rows: int, columns: int, title: str | None, inches: tuple[float, float] = PANEL_INCHES
+) -> tuple["Canvas", list["Axes"]]:
+    """A canvas, and its panels row by row."""
+    from matplotlib.figure import Figure as Canvas  # slow to import, and a sweep's processes never draw
+
+    if rows * columns > MOST_PANELS:
+        raise Undrawable(f"it would take more than {MOST_PANELS} panels; narrow it with `where`")
+    canvas = Canvas(figsize=(inches[0] * columns + 1, inches[1] * rows + 0.8), layout="constrained")
+    if title:
+        canvas.suptitle(literal(title), fontsize=12)
+    grid = list(canvas.subplots(rows, columns, squeeze=False).flat)
+    for axes in grid:
+        axes.tick_params(labelsize=8.5, which="both")
+        axes.spines[["top", "right"]].set_visible(False)
+    return canvas, grid
+
+
+def entitle(axes: "Axes", title: str) -> None:
+    axes.set_title(literal(textwrap.fill(title, 44)), fontsize=10)
+
+
+def caption(canvas: "Canvas", text: str) -> None:
+    canvas.supxlabel(textwrap.fill(text, int(15 * canvas.get_figwidth())), fontsize=8.5, color="#444444")
+
+
+def describe_average(results: Results, average: Average, spread: str = "") -> str:
+    seeds = max(map(len, results.values()))
+    text = f"{DESCRIPTIONS[average]} over {seeds:,} seeds{spread}." if seeds > 1 else "One seed."
+    counts = Counter(trial.status for trials in results.values() for trial in trials)
+    if lost := " and ".join(f"{counts[status]:,} {status}" for status in ("diverged", "failed") if counts[status]):
+        text += f" Of {counts.total():,} runs, {lost}; they are counted at × and left out of the averages."
+    return text
+
+
+def choose_scale(asked: Scale | None, values: Sequence[float]) -> Scale:
+    """A logarithm where it is asked for or helps, unless it would hide a value."""
+    if not values or min(values) <= 0:
+        return "linear"
+    return asked or ("log" if max(values) >= LOG_FROM_RATIO * min(values) else "linear")
+
+
+def plain_log_ticks(axis: "Axis") -> None:
+    """0.2 and 50 rather than powers of ten, and more ticks than the decades where there are few of those."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    if axis.get_scale() == "log":
+        low, high = axis.get_view_interval()
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+        axis.set_major_formatter(lambda value, _: format_number(value))
+        axis.set_minor_formatter(NullFormatter())
+
+
+def literal(text: str) -> str:
+    """Matplotlib reads what lies between dollar signs as a formula."""
+    return text.replace("$", r"\$")

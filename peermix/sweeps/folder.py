@@ -1,0 +1,66 @@
+"""A sweep's result folder, and the journal from which it resumes."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from filelock import FileLock, Timeout
+
+from peermix.errors import InputError
+from peermix.results.folder import SPEC, SUMMARY, ResultFolder
+from peermix.sweeps.cell import Cell, Results, Trial
+
+FORMAT = 1
+STUDY, JOURNAL, RESULTS, SLOPES, LOCK = "study.yaml", "journal.jsonl", "results.csv", "slopes.csv", ".lock"
+
+
+class SweepFolder(ResultFolder):
+    def files(self) -> list[str]:
+        return super().files() + [name for name in (STUDY, JOURNAL, RESULTS, SLOPES) if (self.path / name).exists()]
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system releases the lock however this process ends."""
+        with ExitStack() as stack:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(self.path / LOCK, timeout=0))
+            except Timeout:
+                raise InputError(f"another process is working on {self.path}") from None
+            except OSError as error:
+                raise InputError(f"{self.path}: {error.strerror}") from None
+            yield
+
+    def check_resumable(self) -> None:
+        files = self.files()
+        if SPEC in files:
+            raise InputError(f"{self.path} holds a single run, and only sweeps can be resumed so far")
+        if STUDY not in files or SUMMARY not in files:
+            raise InputError(f"{self.path} holds no sweep")
+        try:
+            found = json.loads((self.path / SUMMARY).read_bytes())["format"]
+        except (OSError, ValueError, TypeError, KeyError):
+            raise InputError(f"{self.path / SUMMARY} is not a sweep's summary") from None
+        if found != FORMAT:
+            raise InputError(f"{self.path} has format {found}, but this peermix resumes format {FORMAT}")
+
+    def vacate(self) -> None:
+        """Undo a start that came to nothing."""
+        for name in (STUDY, JOURNAL, SUMMARY):
+            (self.path / name).unlink(missing_ok=True)
+
+    def journal(self, cell: Cell, trials: list[Trial]) -> None:
+        self.append(JOURNAL, {"cell": cell.key, "trials": [vars(trial) for trial in trials]})
+
+    def recover(self, cells: list[Cell]) -> Results:
+        """The journal's trials of these cells. A line that a crash tore or garbled is work still to do."""
+        lines = self.lines(JOURNAL)
+        if (self.path / JOURNAL).exists():
+            os.truncate(self.path / JOURNAL, sum(map(len, lines)))
+        found: dict[str, dict[int, Trial]] = {cell.key: {} for cell in cells}
+        for line in lines:
+            with suppress(ValueError, TypeError, KeyError):
+                entry = json.loads(line)
+                found[entry["cell"]] |= {trial["seed"]: Trial(**trial) for trial in entry["trials"]}
+        return {cell: [trial for seed, trial in found[cell.key].items() if seed in cell.seeds] for cell in cells}

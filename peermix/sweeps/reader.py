@@ -1,0 +1,116 @@
+"""Studies as users write them: files, built-in names, parts that share keys, and overrides by dotted key."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from peermix.documents import BUILT_IN, Document, beside, is_study, overridden, parse_setting, read_document
+from peermix.errors import InputError
+from peermix.kinds import Config, Kind, OneOrMany, suggestion
+from peermix.spec import Spec, parse
+from peermix.sweeps.blame import blaming
+from peermix.sweeps.labels import label
+from peermix.sweeps.study import FileStem, Part, Study
+
+
+class Outline(Config):
+    """A study's outermost keys. Those of a `Part` serve each part that lacks them, and are validated there."""
+
+    base: Any = None
+    cases: Any = None
+    grid: Any = None
+    seeds: Any = None
+    figures: Any = None
+    parts: Annotated[dict[FileStem, Document], Field(min_length=1)] | None = None
+    only: OneOrMany[str] | None = None
+    folder: Path = Path()
+
+
+def load_study(source: str, settings: Iterable[str] = ()) -> Study:
+    """Read a file or a built-in name, and apply `key=value` settings."""
+    document, folder = read_document(source)
+    if "task" in document and not is_study(document):
+        raise InputError(f"{source} is one run's spec: start it with `peermix run`, or name it as a study's `base`")
+    changes = [parse_setting(setting) for setting in settings]
+    outline = parse(Outline, document | {key: value for key, value in changes if key == "only"})
+    folder = (folder / outline.folder.expanduser()).resolve()
+    shared = {key: value for key, value in outline if key in Part.model_fields and value is not None}
+    parts = {name: shared | own for name, own in (outline.parts or {"": {}}).items()}
+    for key, value in changes:
+        with blaming(f"--set {key}"):
+            if key.startswith("parts."):
+                name, _, key = key.removeprefix("parts.").partition(".")
+                parts[name] = _changed(_named(parts, name), key, value, folder)
+            elif key != "only":
+                parts = {name: _changed(part, key, value, folder) for name, part in parts.items()}
+    only = [outline.only] if isinstance(outline.only, str) else outline.only
+    with blaming("only"):
+        chosen = {name: _named(parts, name) for name in only or parts}
+    return Study({name: _validated(name, part, folder) for name, part in chosen.items()}, folder)
+
+
+def _named(parts: dict[str, Document], name: str) -> Document:
+    if name not in parts:
+        raise InputError("this study has no parts" if "" in parts else f"no part `{name}`; {suggestion(name, parts)}")
+    return parts[name]
+
+
+def _validated(name: str, part: Document, folder: Path) -> Part:
+    with blaming(name and f"parts.{name}"):
+        return parse(Part, _with_inline_base(part, folder))
+
+
+def _with_inline_base(part: Document, folder: Path) -> Document:
+    """Default kinds are spelled out, so that a grid can vary `optimizer.lr` where the base names no optimizer."""
+    base = part.get("base")
+    if isinstance(base, str):
+        with blaming("base"):
+            base = _read_base(base, folder)
+    if not isinstance(base, dict):
+        return part
+    defaults = {slot: field.default for slot, field in Spec.model_fields.items() if slot not in base}
+    return part | {"base": base | {slot: each.kind for slot, each in defaults.items() if isinstance(each, Kind)}}
+
+
+def _read_base(source: str, folder: Path) -> Document:
+    path, built_in = beside(folder)(Path(source)), BUILT_IN / f"{source}.yaml"
+    if built_in.is_file() and not path.is_file():
+        document, _ = read_document(str(built_in))
+    else:
+        document, folder = read_document(str(path))
+    if is_study(document):
+        raise InputError(f"{source} is a sweep, not one run's spec")
+    # Parsing makes its paths absolute. Defaults stay out, since they may follow keys that the grid varies.
+    return parse(Spec, document, beside(folder)).model_dump(mode="json", exclude_unset=True)
+
+
+def _changed(part: Document, dotted: str, value: Any, folder: Path) -> Document:
+    """Like `overridden`, but the keys of a grid and of a case hold dots themselves."""
+    head, _, rest = dotted.partition(".")
+    if head not in Part.model_fields:
+        hint = f"did you mean `base.{dotted}`?" if head in Spec.model_fields else suggestion(head, Part.model_fields)
+        raise InputError(f"unknown key `{head}`; {hint}")
+    if not rest:
+        return part | {head: value}
+    if head == "base":
+        if isinstance(part.get("grid"), dict) and rest in part["grid"]:
+            raise InputError(f"the grid varies that key; set `grid.{rest}`")
+        return overridden(_with_inline_base(part, folder), [(dotted, value)])
+    entries = part.get(head) or {}
+    if not isinstance(entries, dict):
+        raise InputError(f"`{head}` has no keys; set it whole")
+    entries = {label(name): entry for name, entry in entries.items()}
+    name, _, inner = (rest, "", "") if head == "grid" or rest in entries else rest.partition(".")
+    if (inner or value is None) and name not in entries:
+        raise InputError(f"`{head}` has no `{name}`" + (f"; {suggestion(name, entries)}" if entries else ""))
+    if inner and head == "cases" and isinstance(case := entries[name] or {}, dict):
+        entries[name] = case | {inner: value}
+    elif inner:
+        entries = overridden(entries, [(rest, value)])
+    elif value is None:
+        del entries[name]
+    else:
+        entries[name] = [value] if head == "grid" and not isinstance(value, list) else value
+    return part | {head: entries}
