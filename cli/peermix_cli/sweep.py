@@ -65,7 +65,7 @@ def _carry_out(sweep: Sweep, jobs: int | None, fresh: bool) -> int:
     _draw(sweep)
     if sweep.counts["failed"]:
         errors = (trial.error for trials in sweep.results.values() for trial in trials if trial.status == "failed")
-        raise PeermixError(f"some runs failed, the first with: {next(errors)}")
+        raise PeermixError(f"some runs failed, and {resume} tries them again. The first error: {next(errors)}")
     return 0
 
 

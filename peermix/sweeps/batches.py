@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from peermix.schedule import stages
 from peermix.spec import Spec
 from peermix.sweeps.cell import Cell
 
@@ -33,7 +34,8 @@ def make_batches(pending: Mapping[Cell, list[int]], jobs: int) -> list[Batch]:
 
 
 def _most_trials(spec: Spec) -> int:
-    if not getattr(spec.task, "batches_trials", False):
+    if not spec.task.batches_trials:
         return 1
-    graph, dimension = spec.graph(), getattr(spec.task, "dimension", None) or 1
+    (graph,) = stages(spec, (spec.seed,))[-1].graphs  # with any added attackers
+    dimension = getattr(spec.task, "dimension", None) or 1
     return max(1, MOST_VALUES // ((len(graph.senders) + graph.agents) * dimension + graph.agents * BOOKKEEPING))

@@ -47,7 +47,7 @@ class Trial:
     error: str | None = None
     last: Row = field(default_factory=dict)
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)  # (round, value)
-    trace: list[tuple[int, list[float]]] = field(default_factory=list)  # (round, each agent's first parameter)
+    trace: list[tuple[int, list[float]]] = field(default_factory=list)  # (round, each honest agent's first parameter)
     optimum: float | None = None  # of a traced trial with one parameter
 
 

@@ -54,7 +54,7 @@ class SweepFolder(ResultFolder):
         self.append(JOURNAL, {"cell": cell.key, "trials": [vars(trial) for trial in trials]})
 
     def recover(self, cells: list[Cell]) -> Results:
-        """The journal's trials of these cells. A line that a crash tore or garbled is work still to do."""
+        """The journal's trials of these cells. Failed ones, and lines that a crash tore, are work still to do."""
         lines = self.lines(JOURNAL)
         if (self.path / JOURNAL).exists():
             os.truncate(self.path / JOURNAL, sum(map(len, lines)))
@@ -62,5 +62,6 @@ class SweepFolder(ResultFolder):
         for line in lines:
             with suppress(ValueError, TypeError, KeyError):
                 entry = json.loads(line)
-                found[entry["cell"]] |= {trial["seed"]: Trial(**trial) for trial in entry["trials"]}
+                trials = [Trial(**fields) for fields in entry["trials"]]
+                found[entry["cell"]] |= {trial.seed: trial for trial in trials if trial.status != "failed"}
         return {cell: [trial for seed, trial in found[cell.key].items() if seed in cell.seeds] for cell in cells}

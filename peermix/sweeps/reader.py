@@ -36,7 +36,7 @@ def load_study(source: str, settings: Iterable[str] = ()) -> Study:
     changes = [parse_setting(setting) for setting in settings]
     outline = parse(Outline, document | {key: value for key, value in changes if key == "only"})
     folder = (folder / outline.folder.expanduser()).resolve()
-    shared = {key: value for key, value in outline if key in Part.model_fields and value is not None}
+    shared = {key: value for key, value in document.items() if key in Part.model_fields}
     parts = {name: shared | own for name, own in (outline.parts or {"": {}}).items()}
     for key, value in changes:
         with blaming(f"--set {key}"):

@@ -3,6 +3,7 @@
 import logging
 import math
 
+from peermix.engine.collectives import honest_part
 from peermix.engine.engine import Engine
 from peermix.engine.horizon import Horizon
 from peermix.engine.readings import Measurement, combine
@@ -42,7 +43,7 @@ def _train(cell: Cell, trials: list[Trial]) -> None:
                 continue
             _record(trial, measurement, cell.curves)
             if cell.traced and trial.seed == cell.seeds[0] and not measurement.diverged:
-                positions = engine.agents.x[:, 0].unflatten(0, (len(trials), -1))[index]
+                positions = honest_part(engine.agents.x[:, 0], engine.block)[index]
                 trial.trace.append((reading.round, positions.tolist()))
                 if reading.round == 0 and engine.facts.parameters == 1 and "sd" in trial.last:
                     trial.optimum = float(positions.numpy().mean()) - trial.last["sd"]
@@ -53,7 +54,7 @@ def _train(cell: Cell, trials: list[Trial]) -> None:
 def _sparingly_measured(cell: Cell) -> Spec:
     spec = cell.spec
     followed = bool(cell.curves or cell.traced)
-    if not getattr(spec.task, "batches_trials", False):
+    if not spec.task.batches_trials:
         # Samples stay: they cost little beside a network's training, and its loss is the mean since the last one.
         return spec if followed else spec.replace(evaluate_every=spec.evaluate_every or ONLY_AT_THE_END)
     every = math.ceil(spec.rounds / CURVE_POINTS) if followed and spec.rounds else ONLY_AT_THE_END

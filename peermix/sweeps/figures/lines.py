@@ -23,6 +23,7 @@ HEADLINES = ("accuracy", "rms", "loss")
 MOST_LINES = len(style.COLOURS) * len(style.DASHES)
 MOST_TICKS = 8
 MOST_MARKERS = 25
+LEGEND_LINE_INCHES = 0.2
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,9 @@ class Lines(Figure):
             raise Undrawable(f"it would take more than {MOST_LINES} lines; narrow it with `where` or `panels`")
         columns = grouped(results, [self.panels] if self.panels in varying_axes(results) else [])
         places = self._places(results)
-        canvas, grid = style.panels(len(metrics), len(columns), self.title)
+        width, height = style.PANEL_INCHES
+        legend_inches = 0 if self.slopes_from is None else LEGEND_LINE_INCHES * len(names)
+        canvas, grid = style.panels(len(metrics), len(columns), self.title, (width, height + legend_inches))
         drawing, legend = Drawing(canvas), dict[str, Any]()
         for row, metric in enumerate(metrics):
             require_metric(results, metric)
@@ -85,7 +88,7 @@ class Lines(Figure):
                     handle = _plot(axes, line, names.index(name), joined=all(map(is_number, places)))
                     if slope := self._fit(line, places):
                         drawing.slopes.append({"panel": title, "line": name, "x": self.x, "y": metric} | slope)
-                        name = f"{name}{': ' * bool(name)}slope {slope['slope']:.2f}"
+                        name = f"{name}{': ' * bool(name)}slope {slope['slope']:z.2f}"
                     entries[style.literal(name)] = handle
                 _mark_lost(axes, {names.index(name): line for name, line in lines.items()})
                 self._scale(axes, list(lines.values()), places)
@@ -95,7 +98,7 @@ class Lines(Figure):
                 if self.slopes_from is None:
                     legend |= entries
                 elif any(entries):
-                    axes.legend(entries.values(), entries, fontsize=7.5, framealpha=0.8, edgecolor="none")
+                    _legend_below(axes, entries)
         if any(legend):
             canvas.legend(legend.values(), legend, loc="outside right center", fontsize=9, frameon=False)
         fitted = f" Slopes are fitted from {self.slopes_from:,g} on." if self.slopes_from else ""
@@ -160,6 +163,10 @@ def _plot(axes: "Axes", line: Line, index: int, joined: bool) -> Any:
         return axes.errorbar(line.x, line.y, line.error, marker=marker or "o", linestyle="", capsize=3, **look)
     axes.fill_between(line.x, line.y - line.error, line.y + line.error, color=look["color"], alpha=0.2, linewidth=0)
     return axes.plot(line.x, line.y, marker=marker, markersize=3, linestyle=style.DASHES[round_of_colours], **look)[0]
+
+
+def _legend_below(axes: "Axes", entries: dict[str, Any]) -> None:
+    axes.legend(entries.values(), entries, loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize=8.5, frameon=False)
 
 
 def _mark_lost(axes: "Axes", lines: dict[int, Line]) -> None:

@@ -71,12 +71,13 @@ def choose_scale(asked: Scale | None, values: Sequence[float]) -> Scale:
 
 def plain_log_ticks(axis: "Axis") -> None:
     """0.2 and 50 rather than powers of ten, and more ticks than the decades where there are few of those."""
-    from matplotlib.ticker import LogLocator, NullFormatter
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
     if axis.get_scale() == "log":
         low, high = axis.get_view_interval()
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
-        axis.set_major_formatter(lambda value, _: format_number(value))
+        logarithmic = LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]) if high < 5 * low else logarithmic)
+        axis.set_major_formatter(lambda value, _: f"{value:,.0f}" if 1e3 <= value < 1e6 else format_number(value))
         axis.set_minor_formatter(NullFormatter())
 
 

@@ -1,4 +1,4 @@
-"""Every agent's first parameter over the rounds, for the first seed of a few cells."""
+"""Every honest agent's first parameter over the rounds, for the first seed of a few cells."""
 
 import math
 from typing import TYPE_CHECKING, ClassVar
@@ -38,7 +38,9 @@ class Trajectories(Figure):
         for axes in grid[len(results) :]:
             axes.remove()
         dashed = any(axes.get_legend_handles_labels()[1] for axes in grid)
-        style.caption(canvas, "A line for each agent, under the first seed." + " The optimum is dashed." * dashed)
+        style.caption(
+            canvas, "A line for each honest agent, under the first seed." + " The optimum is dashed." * dashed
+        )
         return Drawing(canvas)
 
 
