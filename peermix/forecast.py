@@ -1,10 +1,12 @@
-"""What a spec would cost, found by running two rounds of it."""
+"""What a spec would cost, found by trying a few rounds of it."""
 
 from dataclasses import dataclass
 
 from peermix.engine.engine import Engine
+from peermix.schedule import stages
 from peermix.spec import ResolvedSpec, Spec
 from peermix.topologies.graph import Graph
+from peermix.verdict import Verdict, judge
 
 WORKING_COPIES = 3  # of the parameters, within a round: the gradient, the inbox and the pull
 
@@ -13,6 +15,7 @@ WORKING_COPIES = 3  # of the parameters, within a round: the gradient, the inbox
 class Forecast:
     spec: ResolvedSpec
     graph: Graph
+    verdict: Verdict
     parameters: int
     bytes_per_round: int
     total_bytes: int
@@ -20,16 +23,26 @@ class Forecast:
 
 
 def forecast(spec: Spec) -> Forecast:
-    engine = Engine.alone(spec)
-    engine.step(1)
-    first = int(engine.exchange.bytes_sent[0])  # may include what is sent only once
-    engine.step(2)
-    steady = int(engine.exchange.bytes_sent[0]) - first
+    engine, schedule = Engine.alone(spec.replace(audit=False)), stages(spec, (spec.seed,))
+
+    def bytes_in(round: int) -> int:
+        before = int(engine.exchange.bytes_sent[0])
+        engine.step(round)
+        return int(engine.exchange.bytes_sent[0]) - before
+
+    total = steady = 0
+    for stage, end in zip(
+        schedule, [*(each.first_round for each in schedule[1:]), engine.spec.rounds + 1], strict=True
+    ):
+        first = bytes_in(stage.first_round)  # may include what is sent only once
+        steady = bytes_in(stage.first_round + 1) if end > stage.first_round + 1 else first
+        total += first + steady * (end - stage.first_round - 1)
     return Forecast(
-        spec=engine.spec,
+        spec=engine.spec.replace(audit=spec.audit),
         graph=spec.graph(),
+        verdict=judge(spec, schedule[-1]),
         parameters=engine.facts.parameters,
         bytes_per_round=steady,
-        total_bytes=first + steady * (engine.spec.rounds - 1),
+        total_bytes=total,
         memory=sum(part.nbytes for part in engine.state()) + WORKING_COPIES * engine.agents.x.nbytes,
     )

@@ -3,55 +3,96 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from peermix.arrays import Floats, Indices
-from peermix.primitives import compiled
+from peermix.arrays import Floats
+from peermix.edges import Edges
+from peermix.primitives import compiled, compiled_sum
 
 NARROW = 8  # columns; below this, a loop over them is too short to vectorize
-TILE = 2048  # columns that stay in the first-level cache while all neighbours are added
+TILE = 1024  # columns that stay in the first-level cache while all neighbours are visited
 
 
 @dataclass(frozen=True)
 class Inbox:
-    """A table of distinct vectors, and for each receiver the rows that it heard, in the order of their senders.
-
-    Receiver i's own vector is row i. Its edges are `starts[i]` to `starts[i + 1]` of `rows` and `weights`. What its
-    weights lack of 1 belongs to itself.
-    """
+    """A table of distinct vectors, and who heard which. Receiver i's own vector is row i."""
 
     table: Tensor
-    starts: Indices
-    rows: Indices
-    weights: Floats
+    edges: Edges
+    steps: Floats  # the length of each receiver's last gradient step, for rules that ask for it
 
     @property
     def own(self) -> Tensor:
-        return self.table[: len(self.starts) - 1]
+        return self.table[: len(self.edges.degrees)]
 
     def weighted_pull(self, weights: Floats) -> Tensor:
         """Σ_j weight_ij (x_j − x_i) for each receiver i."""
         pull = torch.empty_like(self.own)
-        _weighted_pull(self.table.numpy(), self.starts, self.rows, weights, pull.numpy())
+        _weighted_pull(self.table.numpy(), self.edges.starts, self.edges.rows, weights, pull.numpy())
         return pull
+
+    def distances(self, centers: Tensor) -> Floats:
+        """‖x_j − center_i‖ for each edge, and 0 where nothing was heard. Past 1e154, in the maximum norm."""
+        edges = self.edges
+        distances: Floats = _distances(self.table.numpy(), edges.starts, edges.rows, edges.weights, centers.numpy())
+        return distances
+
+    def projections(self, directions: Tensor) -> Floats:
+        """⟨x_j − x_i, direction_i⟩ for each edge, and 0 where nothing was heard."""
+        edges = self.edges
+        parts: Floats = _projections(self.table.numpy(), edges.starts, edges.rows, edges.weights, directions.numpy())
+        return parts
+
+
+@compiled_sum
+def _projections(table: Any, starts: Any, rows: Any, weights: Any, directions: Any) -> Any:
+    parts = np.zeros(len(rows))
+    for i in range(len(directions)):
+        for edge in range(starts[i], starts[i + 1]):
+            if weights[edge] > 0:
+                total = 0.0
+                for c in range(table.shape[1]):
+                    total += (np.float64(table[rows[edge], c]) - table[i, c]) * directions[i, c]
+                parts[edge] = total
+    return parts
+
+
+@compiled_sum
+def _distances(table: Any, starts: Any, rows: Any, weights: Any, centers: Any) -> Any:
+    distances = np.zeros(len(rows))
+    for i in range(len(centers)):
+        for edge in range(starts[i], starts[i + 1]):
+            if weights[edge] > 0:
+                total = 0.0
+                for c in range(table.shape[1]):
+                    difference = np.float64(table[rows[edge], c]) - centers[i, c]
+                    total += difference * difference
+                distances[edge] = np.sqrt(total)
+                if total == np.inf:  # among ties at infinity, an outlier could hide
+                    distances[edge] = np.abs(table[rows[edge]] - centers[i]).max()
+    return distances
 
 
 @compiled
 def _weighted_pull(table: Any, starts: Any, rows: Any, weights: Any, pull: Any) -> None:
     number, width = table.dtype.type, table.shape[1]
-    for i in range(len(pull)):
-        if width < NARROW:
-            for c in range(width):
+    if width < NARROW:
+        for c in range(width):
+            for i in range(len(pull)):
                 total = number(0)
                 for edge in range(starts[i], starts[i + 1]):
-                    total += number(weights[edge]) * (table[rows[edge], c] - table[i, c])
+                    if weights[edge] > 0:
+                        total += number(weights[edge]) * (table[rows[edge], c] - table[i, c])
                 pull[i, c] = total
-            continue
-        for first in range(0, width, TILE):
+        return
+    for first in range(0, width, TILE):
+        for i in range(len(pull)):
             own, totals = table[i, first : first + TILE], pull[i, first : first + TILE]
             totals[:] = 0
             for edge in range(starts[i], starts[i + 1]):
-                weight, heard = number(weights[edge]), table[rows[edge], first : first + TILE]
-                for c in range(len(totals)):
-                    totals[c] += weight * (heard[c] - own[c])
+                if weights[edge] > 0:
+                    weight, heard = number(weights[edge]), table[rows[edge], first : first + TILE]
+                    for c in range(len(totals)):
+                        totals[c] += weight * (heard[c] - own[c])

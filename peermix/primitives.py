@@ -12,6 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from peermix.arrays import Mask
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -40,9 +42,31 @@ def row_sums(rows: Tensor) -> Tensor:
     return torch.from_numpy(_row_sums(rows.contiguous().numpy()))
 
 
+def all_finite(rows: Tensor) -> bool:
+    return bool(_all_finite(rows.numpy().reshape(-1)))
+
+
+def finite_rows(rows: Tensor) -> Mask:
+    finite: Mask = _finite_rows(rows.numpy())
+    return finite
+
+
 def add_in_order(totals: Tensor, rows: Tensor) -> None:
     """Add [trials, agents, d] to the float64 [trials, d], one agent after another."""
     _add_in_order(totals.numpy(), rows.contiguous().numpy())
+
+
+@compiled
+def _all_finite(values: Any) -> bool:
+    finite = True
+    for i in range(len(values)):
+        finite &= abs(values[i]) < values.dtype.type(np.inf)
+    return finite
+
+
+@compiled
+def _finite_rows(rows: Any) -> Any:
+    return np.array([_all_finite(rows[i]) for i in range(len(rows))])
 
 
 @compiled

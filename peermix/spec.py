@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
+from peermix.adversary import Adversary
 from peermix.aggregators.base import Aggregator
 from peermix.aggregators.mean import Mean
 from peermix.algorithms.base import Algorithm
@@ -16,12 +17,14 @@ from peermix.errors import InputError
 from peermix.kinds import Config, Count, Natural, Positive
 from peermix.optimizers.base import Optimizer
 from peermix.optimizers.sgd import Sgd
+from peermix.placement import Placement
 from peermix.tasks.base import Facts, Task
 from peermix.topologies.base import Topology
 from peermix.topologies.graph import Graph, Weighting, build_graph
 from peermix.topologies.ring import Ring
 
 MOST_AGENTS = 100_000
+MOST_AUDITED_AGENTS = 500  # every agent's signature reaches every other, every round
 DEFAULT_EVALUATIONS = 5
 DEFAULT_SAMPLES = 200
 LONGEST_DEFAULT_SAMPLE = 100  # rounds
@@ -44,6 +47,8 @@ class Spec(Config):
     weights: Weighting = "metropolis"
     algorithm: Algorithm = Dpsgd()
     aggregator: Aggregator = Mean()
+    adversary: Adversary | None = None
+    audit: bool = False
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -51,14 +56,43 @@ class Spec(Config):
             raise ValueError("give either `rounds` or `epochs`")
         if self.algorithm.needs_comparable_models and not self.task.comparable:
             raise ValueError(f"task.model: `{self.algorithm.kind}` averages parameters, so all agents need one model")
-        self.task.check(self.agents)
+        for key, used in {
+            "aggregator": self.aggregator != Mean(),
+            "adversary": self.adversary,
+            "audit": self.audit,
+        }.items():
+            if used and not self.algorithm.uses_graph:
+                raise ValueError(f"{key}: `{self.algorithm.kind}` has no messages between neighbours for it to act on")
+        if self.audit and self.agents > MOST_AUDITED_AGENTS:
+            raise ValueError(f"audit: works for at most {MOST_AUDITED_AGENTS} agents")
+        if self.adversary:
+            self._check_adversary(self.adversary)
+        self.task.check(self.placement(workers=1).honest)
         return self
+
+    def _check_adversary(self, adversary: Adversary) -> None:
+        turned, attack = adversary.agents or (), adversary.attack
+        if max(turned, default=0) >= self.agents:
+            raise ValueError(f"adversary.agents: names {max(turned)}, but agents run from 0 to {self.agents - 1}")
+        if len(turned) == self.agents:
+            raise ValueError("adversary.agents: leaves no honest agent to measure")
+        if attack.flips_labels and not (self.task.has_labels and self.algorithm.learns):
+            raise ValueError(f"adversary.attack: `{attack.kind}` needs agents that learn from labels")
+        if attack.forges_accusations and not self.audit:
+            raise ValueError(f"adversary.attack: `{attack.kind}` attacks the audit, so it needs `audit: true`")
+        if self.rounds and adversary.from_round > self.rounds:
+            raise ValueError(_too_late(self.rounds))
+
+    def placement(self, workers: int) -> Placement:
+        return Placement(self.agents, workers, self.adversary.corrupt(self.agents) if self.adversary else ())
 
     def graph(self, seed: int | None = None) -> Graph:
         return build_graph(self.topology, self.agents, self.weights, self.seed if seed is None else seed)
 
     def resolve(self, facts: Facts) -> "ResolvedSpec":
         rounds = self.rounds or max(1, facts.rounds_in(self.epochs or 0))
+        if self.adversary and self.adversary.from_round > rounds:
+            raise InputError(_too_late(rounds))
         filled: dict[str, Any] = {
             "rounds": rounds,
             "epochs": None,
@@ -79,6 +113,10 @@ class ResolvedSpec(Spec):
     rounds: int
     evaluate_every: int
     sample_every: int
+
+
+def _too_late(rounds: int) -> str:
+    return f"adversary.from_round: is after the last round, {rounds}, so there would be no attack"
 
 
 def parse(model: type[Parsed], document: Any, locate: Callable[[Path], Path] | None = None) -> Parsed:

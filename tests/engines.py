@@ -10,7 +10,8 @@ from peermix.engine.engine import Engine
 from peermix.engine.horizon import Horizon
 from peermix.engine.links import Parcel
 from peermix.engine.readings import combine
-from peermix.placement import Block, Placement
+from peermix.placement import Block
+from peermix.results.incidents import Incidents
 from peermix.spec import Spec, parse
 
 
@@ -31,24 +32,29 @@ class QueueLinks:
 @dataclass
 class Outcome:
     rows: list
+    events: list
     x: torch.Tensor
     states: dict
     engines: list
 
 
-def run(document, workers=1):
+def run(document, workers=1, links=QueueLinks):
     spec = parse(Spec, document)
     queues = {(sender, receiver): Queue() for sender in range(workers) for receiver in range(workers)}
-    blocks = [Block((spec.seed,), Placement(spec.agents, workers), rank) for rank in range(workers)]
-    engines = [Engine(spec, block, QueueLinks(block.rank, queues)) for block in blocks]
+    blocks = [Block((spec.seed,), spec.placement(workers), rank) for rank in range(workers)]
+    engines = [Engine(spec, block, links(block.rank, queues)) for block in blocks]
+    public_keys = {agent: key for engine in engines for agent, key in engine.public_keys().items()}
 
     def readings_of(engine):
+        engine.trust(public_keys)
         torch.set_num_threads(spec.threads)
         return list(engine.run(Horizon()))
 
     with ThreadPoolExecutor(workers) as pool:
         readings = list(pool.map(readings_of, engines))
+    incidents = Incidents(honest=spec.placement(1).honest.sum())
     return Outcome(
+        events=incidents.digest([event for block in readings for reading in block for event in reading.events]),
         rows=[timeless(combine(spec.task, each)[0].row) for each in zip(*readings, strict=True)],
         x=torch.cat([engine.agents.x for engine in engines]),
         states={key: part for engine in engines for state in engine.final_states() for key, part in state.items()},

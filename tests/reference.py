@@ -57,3 +57,62 @@ ALGORITHMS = [
     {"kind": "allreduce"},
     {"kind": "local"},
 ]
+
+
+def aggregate(rule, own, heard, weights):
+    """One agent's F(x_i, {x_j}), from its neighbours' vectors and their weights."""
+    trim, weights = rule.get("trim", 1), list(weights)
+    values = np.sort([own, *heard], axis=0)
+    match rule["kind"]:
+        case "mean":
+            return (1 - sum(weights)) * own + sum(w * x for w, x in zip(weights, heard, strict=True))
+        case "median":
+            return np.median(values, axis=0)
+        case "trimmed-mean":
+            return values[trim:-trim].mean(0) if len(values) > 2 * trim else own
+        case "bridge":
+            return np.mean([own, *np.sort(heard, axis=0)[trim:-trim]], axis=0)
+        case "clipped":
+            clipped = [(x - own) * min(1, rule["radius"] / np.linalg.norm(x - own)) for x in heard]
+            return own + sum(w * step for w, step in zip(weights, clipped, strict=True))
+        case "nearest":
+            kept = np.argsort([-np.linalg.norm(x - own) for x in heard], kind="stable")[trim:]
+            return own + sum(weights[j] * (heard[j] - own) for j in kept)
+        case "ios":
+            points, weights = [own, *heard], [1 - sum(weights), *weights]
+            for _ in range(min(trim, len(heard))):
+                center = np.average(points, axis=0, weights=weights)
+                farthest = 1 + np.argmax([np.linalg.norm(x - center) for x in points[1:]])
+                del points[farthest], weights[farthest]
+            return np.average(points, axis=0, weights=weights)
+
+
+def lie(attack, receiver):
+    return attack["value"] * (-1 if attack["kind"] == "equivocate" and receiver % 2 else 1)
+
+
+def train_under_attack(spec):
+    """The honest agents' final values under `constant` or `equivocate`, by agent."""
+    a, v, x = (np.array(spec["task"][key]) for key in ("a", "v", "x0"))
+    n, edges, adversary, algorithm = spec["agents"], spec["topology"]["edges"], spec["adversary"], spec["algorithm"]
+    added = list(range(n, n + adversary.get("added", 0)))
+    peaceful = mixing_matrix(n, edges, spec.get("weights"))
+    attacked = mixing_matrix(n + len(added), edges + [[i, j] for i in added for j in range(n)], spec.get("weights"))
+    eta, public, liars = spec["optimizer"]["lr"], np.zeros_like(x), adversary.get("agents", added)
+
+    def mixed(vectors, round):
+        w, corrupt = (attacked, liars) if round >= adversary.get("from_round", 1) else (peaceful, [])
+        for i in range(n):
+            senders = [j for j in np.flatnonzero(w[i]) if j != i]
+            heard = [np.full(x.shape[1], lie(adversary["attack"], i)) if j in corrupt else vectors[j] for j in senders]
+            yield vectors[i] if i in corrupt else aggregate(spec["aggregator"], vectors[i], heard, w[i, senders])
+
+    for round in range(1, spec["rounds"] + 1):
+        g = 2 * a * (a * x - v)
+        if algorithm["kind"] == "dpsgd":
+            x = np.array(list(mixed(x, round))) - eta * g
+        else:
+            x = x - eta * g
+            public = public + np.array([compress(delta, algorithm["compressor"]) for delta in x - public])
+            x = x + algorithm["gamma"] * (np.array(list(mixed(public, round))) - public)
+    return {agent: x[agent] for agent in range(n) if agent not in liars}

@@ -37,3 +37,9 @@ SENSITIVE = digits(
     topology={"kind": "random", "p": 0.4},
     algorithm={"kind": "choco", "compressor": {"kind": "qsgd", "bits": 6}},
 )
+
+
+def attacked(attack, aggregator="mean", corrupt=None, **changes):
+    """Seven agents on a quadratic, and by default one added attacker."""
+    adversary = (corrupt or {"added": 1}) | {"attack": attack}
+    return quadratic(**{"algorithm": {"kind": "dpsgd"}, "adversary": adversary, "aggregator": aggregator} | changes)

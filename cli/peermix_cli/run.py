@@ -6,11 +6,14 @@ import threading
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
+
 from peermix.documents import load_spec
 from peermix.errors import InputError, PeermixError
 from peermix.results.folder import REPORT, ResultFolder
 from peermix.results.recorder import Summary
 from peermix.spec import Spec
+from peermix.topologies.graph import name_agents
 from peermix_cli import process
 from peermix_cli.progress import console, figures, follow
 
@@ -79,6 +82,10 @@ def _introduce(spec: Spec, where: str) -> None:
     graph = f", {spec.topology.kind} topology" if spec.algorithm.uses_graph else ""
     console.print(f"{spec.algorithm.kind} with {spec.agents} agents{graph}, {where}.")
     console.print(f"Each agent sends {spec.algorithm.sends}.")
+    if spec.adversary:
+        corrupt = name_agents(np.array(spec.adversary.corrupt(spec.agents)))
+        attack = f"{spec.adversary.attack.kind} from round {spec.adversary.from_round}"
+        console.print(f"Corrupt: {corrupt}, with {attack}, against {spec.aggregator.kind}.")
 
 
 def _conclude(summary: Summary, folder: ResultFolder) -> int:
@@ -86,6 +93,8 @@ def _conclude(summary: Summary, folder: ResultFolder) -> int:
     if "round" in summary:
         pace = f"{summary['round']:,} of {summary['rounds']:,} rounds in {summary['seconds']:.1f} s"
         console.print(f"{status.capitalize()} after {pace}: {figures(summary)}")
+        if summary["expelled"]:
+            console.print(f"Expelled for equivocation: {name_agents(np.array(summary['expelled']))}.")
         console.print(f"Results: {folder.path}, with the figures in {REPORT}")
     elif status == "stopped":
         console.print("Stopped before the first round.")

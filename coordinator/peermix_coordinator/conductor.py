@@ -11,7 +11,6 @@ from peermix.engine.horizon import Aborted
 from peermix.engine.links import Parcel
 from peermix.engine.readings import Reading
 from peermix.errors import InputError, PeermixError
-from peermix.placement import Placement
 from peermix.results.recorder import Recorder
 from peermix.spec import Spec
 from peermix.tasks.base import Facts
@@ -38,6 +37,7 @@ class Conductor:
         self._assemblers = [Assembler() for _ in self._members]
         self._readings = [deque[Reading]() for _ in self._members]
         self._facts: dict[int, Facts] = {}
+        self._public_keys: dict[int, bytes] = {}
         self._promises: dict[int, int] = {}
         self._done: set[int] = set()
         self._states: Tensors = {}
@@ -64,14 +64,14 @@ class Conductor:
         self._recorder.complete(self._states, self._average)
 
     def _prepare(self, spec: Spec) -> None:
-        placement = Placement(spec.agents, len(self._members))
+        self._placement = spec.placement(len(self._members))
         assignment = wire.Assignment(
             spec=json.dumps(spec.as_document()),
             members=[wire.Member(name=member.name, address=member.address) for member in self._members],
             key=new_secret(),
         )
         for assignment.rank, member in enumerate(self._members):
-            member.post = Post(self._run, assignment.rank, placement.hosted_by(assignment.rank), self._inbox)
+            member.post = Post(self._run, assignment.rank, self._agents_of(assignment.rank), self._inbox)
             member.tell(wire.Order(run=self._run, prepare=assignment))
             if not member.alive:
                 raise self._lost(member)
@@ -87,7 +87,7 @@ class Conductor:
         self._recorder.begin(spec.resolve(self._facts[0]), self._facts[0], workers=len(self._members))
 
     def _train(self) -> None:
-        self._tell_all(wire.Order(start=wire.Nothing()))
+        self._tell_all(wire.Order(start=wire.Start(public_keys=self._public_keys)))
         while len(self._done) < len(self._members):
             if self._stopping.is_set() and not self._holding:
                 self._holding = True
@@ -110,7 +110,9 @@ class Conductor:
             return
         match report.WhichOneof("body"):
             case "ready":
-                self._facts[rank] = Facts.model_validate_json(report.ready)
+                self._facts[rank] = Facts.model_validate_json(report.ready.facts)
+                own = report.ready.public_keys.keys() & self._agents_of(rank)  # nobody vouches for another's agent
+                self._public_keys |= {agent: report.ready.public_keys[agent] for agent in own}
             case "chunk":
                 if parcel := self._assemblers[rank].feed(report.chunk):
                     self._keep(rank, parcel)
@@ -145,6 +147,9 @@ class Conductor:
         if not self._link_broken:
             self._allow(CAUSE_SECONDS, message)
             self._link_broken = True
+
+    def _agents_of(self, rank: int) -> list[int]:
+        return [*self._placement.hosted_by(rank), *self._placement.added_to(rank)]
 
     def _lost(self, member: Member) -> PeermixError:
         self._recorder.event("worker-lost", worker=member.name)

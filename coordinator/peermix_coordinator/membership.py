@@ -26,7 +26,7 @@ class Post:
 
     run: str
     rank: int
-    agents: range
+    agents: list[int]
     inbox: "Mailbox[tuple[int, Report | None]]"
 
 

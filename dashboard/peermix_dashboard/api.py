@@ -75,7 +75,7 @@ def api_routes(coordinator: Coordinator) -> APIRouter:
     @api.get("/workers")
     def list_workers() -> list[dict[str, Any]]:
         return [
-            {"name": member.name, "alive": member.alive, "agents": list(post.agents) if (post := member.post) else []}
+            {"name": member.name, "alive": member.alive, "agents": post.agents if (post := member.post) else []}
             for member in coordinator.membership.members()
         ]
 

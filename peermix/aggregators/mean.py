@@ -1,11 +1,16 @@
+import numpy as np
 from torch import Tensor
 
-from peermix.aggregators.base import Aggregator
+from peermix.aggregators.base import Aggregator, Memory
+from peermix.arrays import Indices
 from peermix.inbox import Inbox
 
 
 class Mean(Aggregator):
     kind: str = "mean"
 
-    def pull(self, inbox: Inbox) -> Tensor:
-        return inbox.weighted_pull(inbox.weights)
+    def pull(self, inbox: Inbox, memory: Memory) -> Tensor:
+        return inbox.weighted_pull(inbox.edges.weights)
+
+    def tolerates(self, degrees: Indices) -> Indices:
+        return np.zeros_like(degrees)

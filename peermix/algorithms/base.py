@@ -53,9 +53,15 @@ class Exchange(Protocol):
 
 
 class Algorithm(Kind):
+    learns: ClassVar[bool] = True
     uses_graph: ClassVar[bool] = True
     needs_comparable_models: ClassVar[bool] = True
     sends: ClassVar[str]  # what leaves an agent, in words
+
+    @property
+    def gain(self) -> float:
+        """The share of the aggregator's pull that an agent follows."""
+        return 1.0
 
     def resolve(self, facts: Facts) -> Self:
         """Fill in the defaults that depend on the model."""

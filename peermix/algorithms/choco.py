@@ -23,6 +23,11 @@ class Choco(Algorithm):
     compressor: Compressor = TopK(fraction=0.01)
     gamma: Positive | None = None
 
+    @property
+    def gain(self) -> float:
+        assert self.gamma is not None, "the spec is not resolved"
+        return self.gamma
+
     def resolve(self, facts: Facts) -> Self:
         compressor = self.compressor.resolve(facts)
         return self.replace(compressor=compressor, gamma=self.gamma or compressor.stable_gamma(facts.parameters))
@@ -32,9 +37,8 @@ class Choco(Algorithm):
         return {"public": public if agents.start_alike else public.zero_()}
 
     def step(self, agents: Agents, exchange: Exchange, state: Tensors) -> None:
-        assert self.gamma is not None
         x, public = agents.x, state["public"]
         agents.descend(agents.gradient())
         exchange.post(self.compressor.encode(x - public[: len(x)], agents.generators("compress")))
         self.compressor.add_decoded(public, exchange.collect())
-        add_scaled(x, agents.pull(exchange.inbox(public)), self.gamma)
+        add_scaled(x, agents.pull(exchange.inbox(public)), self.gain)

@@ -1,21 +1,22 @@
 """The round loop."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 from torch import Tensor
 
 from peermix.arrays import Tensors
 from peermix.engine.agents import BlockAgents
+from peermix.engine.collectives import honest_average, honest_part
 from peermix.engine.exchange import BlockExchange
 from peermix.engine.horizon import Horizon
 from peermix.engine.links import Links, NoLinks
 from peermix.engine.readings import Reading
-from peermix.engine.routes import Routes
 from peermix.engine.sketch import Sketch
-from peermix.placement import Block, Placement
+from peermix.placement import Block
 from peermix.primitives import square_norms
+from peermix.schedule import stages
 from peermix.spec import Spec
 
 
@@ -25,11 +26,14 @@ class Engine:
     def __init__(self, spec: Spec, block: Block, links: Links) -> None:
         torch.set_num_threads(spec.threads)
         self.block = block
-        self.exchange = BlockExchange(block, Routes(block, [spec.graph(seed) for seed in block.seeds]), links)
+        schedule = stages(spec, block.seeds)
         self._learner = spec.task.load(block)
         self.facts = self._learner.facts
         self.spec = spec.resolve(self.facts)
         self.agents = BlockAgents(self.spec, block, self._learner)
+        self.exchange = BlockExchange(self.spec, block, schedule, links, self.agents.steps)
+        if spec.adversary and spec.adversary.attack.flips_labels:
+            self._learner.flip_labels(block.placement.corrupt, spec.adversary.from_round)
         self._state = self.spec.algorithm.start(self.agents, self.exchange)
         self._sketch = Sketch(self.facts.parameters)
         self._average: Tensor | None = None
@@ -37,7 +41,17 @@ class Engine:
     @classmethod
     def alone(cls, spec: Spec, seeds: Sequence[int] | None = None) -> "Engine":
         """An engine that hosts every agent."""
-        return cls(spec, Block(tuple(seeds or [spec.seed]), Placement(spec.agents)), NoLinks())
+        engine = cls(spec, Block(tuple(seeds or [spec.seed]), spec.placement(workers=1)), NoLinks())
+        engine.trust(engine.public_keys())
+        return engine
+
+    def public_keys(self) -> dict[int, bytes]:
+        """The block's agents' keys for the audit. Before a run, every engine must `trust` those of all blocks."""
+        return self.exchange.audit.keys.own_public() if self.exchange.audit else {}
+
+    def trust(self, public_keys: Mapping[int, bytes]) -> None:
+        if self.exchange.audit:
+            self.exchange.audit.keys.trust(public_keys)
 
     def run(self, horizon: Horizon) -> Iterator[Reading]:
         spec = self.spec
@@ -53,7 +67,8 @@ class Engine:
                 return
 
     def step(self, round: int) -> None:
-        self.agents.round = self.exchange.round = round
+        self.agents.round = round
+        self.exchange.begin(round)
         self.spec.algorithm.step(self.agents, self.exchange, self._state)
 
     def state(self) -> list[Tensor]:
@@ -61,9 +76,10 @@ class Engine:
         return [self.agents.x, *self.agents.optimizer_state.values(), *self._state.values()]
 
     def final_states(self) -> Iterator[Tensors]:
-        """Each agent's state in the first trial, keyed `<agent>/<name>`."""
+        """Each honest agent's state in the first trial, keyed `<agent>/<name>`."""
         for agent, state in zip(self.block.agents, self._learner.whole_state(self.agents.x), strict=False):
-            yield {f"{agent}/{name}": part for name, part in self._learner.state_dict(state, agent).items()}
+            if self.block.placement.honest[agent]:
+                yield {f"{agent}/{name}": part for name, part in self._learner.state_dict(state, agent).items()}
 
     def average_model(self) -> Tensors | None:
         """The first trial's average model at the last evaluation, where there is one and this block measures it."""
@@ -77,7 +93,7 @@ class Engine:
             "bytes_sent": torch.tensor(self.exchange.bytes_sent),
         }
         if self.spec.task.comparable and evaluate:
-            average = self.exchange.average(self._learner.whole_state(x))
+            average = honest_average(self._learner.whole_state(x), self.block, self.exchange.courier)
             center = average[:, : x.shape[1]].to(x.dtype)
             by_agent["spread"] = square_norms((x.unflatten(0, (trials, -1)) - center[:, None]).flatten(0, 1))
             if self.block.is_last:
@@ -87,5 +103,6 @@ class Engine:
             by_agent["sketch"] = self._sketch(x)
         if evaluate:
             by_agent |= self._learner.evaluate(x)
-        by_agent = {name: part.unflatten(0, (trials, -1)) for name, part in by_agent.items()}
-        return Reading(self.agents.round, by_agent, by_trial)
+        by_agent = {name: honest_part(part, self.block) for name, part in by_agent.items()}
+        events, self.exchange.events[:] = list(self.exchange.events), []
+        return Reading(self.agents.round, by_agent, by_trial, events)

@@ -4,94 +4,78 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from peermix.arrays import Tensors
-from peermix.engine.links import Links, Parcel
+from peermix.arrays import Floats, Tensors
+from peermix.engine import collectives
+from peermix.engine.attackers import Attackers
+from peermix.engine.audit import Audit
+from peermix.engine.links import Courier, Links
+from peermix.engine.readings import Event
 from peermix.engine.routes import Routes
-from peermix.errors import PeermixError
+from peermix.engine.screen import Screen, spoil
 from peermix.inbox import Inbox
 from peermix.placement import Block
-from peermix.primitives import add_in_order
+from peermix.schedule import Stage
+from peermix.spec import ResolvedSpec
 
 
 class BlockExchange:
-    """Implements `peermix.algorithms.base.Exchange`."""
+    """Implements `peermix.algorithms.base.Exchange`.
 
-    def __init__(self, block: Block, routes: Routes, links: Links) -> None:
-        self._block, self._routes, self._links = block, routes, links
-        self._posted: Tensors = {}
-        self.round = 0
+    Honest agents broadcast first. Corrupt agents then address each victim, and last come the audit's signatures.
+    """
+
+    def __init__(self, spec: ResolvedSpec, block: Block, stages: list[Stage], links: Links, steps: Floats) -> None:
+        self._block, self._steps, self.courier = block, steps, Courier(links)
+        self.events: list[Event] = []
         self.bytes_sent = np.zeros(block.trials, dtype=np.int64)  # as if every agent had its own worker
+        hosts = np.unique(block.placement.ranks_of(np.array(block.placement.corrupt, dtype=np.int64))).tolist()
+        listeners = hosts if spec.adversary and spec.adversary.listens else []
+        self._routes_from = {stage.first_round: Routes(block, stage, listeners) for stage in stages}
+        self._routes = self._routes_from[1]
+        self._screen = Screen(block.trials, len(stages[0].corrupt), self.events)
+        self._attackers = spec.adversary and Attackers(spec, block, stages, self.courier, self._screen, steps)
+        self.audit = Audit(spec, block, self.courier, self._screen, self.events) if spec.audit else None
+        self._message: Tensors = {}
 
     @property
     def senders(self) -> int:
-        return self._routes.senders
+        return self._routes.broadcasts
+
+    def begin(self, round: int) -> None:
+        self.courier.round = round
+        self._routes = self._routes_from.get(round, self._routes)
 
     def post(self, message: Tensors) -> None:
-        self._posted = message
-        self.bytes_sent += self._routes.edges_out * sum(part.nbytes // len(part) for part in message.values())
+        self._message = message
+        self.bytes_sent += self._routes.edges_out * sum(part.nbytes // part.shape[0] for part in message.values())
         for rows, ranks in self._routes.ranks_by_rows.items():
-            self._send(ranks, "broadcast", {name: _select(part, rows) for name, part in message.items()})
+            self.courier.send(ranks, "broadcast", {name: _select(part, rows) for name, part in message.items()})
 
     def collect(self) -> Tensors:
-        own, self._posted = self._posted, {}
-        remote = [self._receive(rank, "broadcast") for rank in self._routes.rows_from]
-        return {name: torch.cat([own[name], *(part[name] for part in remote)]) for name in own} if remote else own
+        routes, own = self._routes, self._message
+        if routes.broadcasts > len(self._block):
+            self._message = {name: part.new_empty(routes.broadcasts, *part.shape[1:]) for name, part in own.items()}
+            for name, part in own.items():
+                self._message[name][: len(part)] = part
+            if len(routes.mute_rows):
+                spoil(self._message, routes.mute_rows)
+            for rank, rows in routes.rows_from.items():
+                self._screen.admit(self._message, rows, self.courier.receive(rank, "broadcast"))
+        return self._message
 
     def inbox(self, table: Tensor) -> Inbox:
-        return Inbox(table, self._routes.starts, self._routes.rows, self._routes.weights)
+        routes, broadcasts, self._message = self._routes, self._message, {}
+        if self._attackers:
+            table = self._attackers.with_lies(table, routes)
+        edges = self._screen.sound_edges(table, routes, self.courier.round)
+        if self.audit:
+            lies_told = self._attackers.told if self._attackers else None
+            edges = self.audit.check(edges, routes, broadcasts, table, lies_told)
+            self.bytes_sent += self.audit.bytes_last_round
+        return Inbox(table, edges, self._steps)
 
     def allreduce(self, vectors: Tensor) -> None:
-        """Each agent sums one slice of all vectors (reduce-scatter), then hands it to all (all-gather)."""
-        block, placement = self._block, self._block.placement
-        rows = vectors.unflatten(0, (block.trials, -1))
-        columns = [self._columns(rank, vectors.shape[1]) for rank in range(placement.workers)]
-        others = [rank for rank in range(placement.workers) if rank != block.rank]
-        own = rows[..., columns[block.rank]]
-        for rank in others:
-            self._send([rank], "scatter", {"rows": rows[..., columns[rank]]})
-        total = torch.zeros(block.trials, own.shape[2], dtype=torch.float64)
-        for rank in range(placement.workers):
-            add_in_order(total, own if rank == block.rank else self._receive(rank, "scatter")["rows"])
-        mean = total.div_(placement.agents).to(vectors.dtype)[:, None]
-        if others:
-            self._send(others, "gather", {"mean": mean})
-        own.copy_(mean)
-        for rank in others:
-            rows[..., columns[rank]] = self._receive(rank, "gather")["mean"]
-        values = len(block.agents) * vectors.shape[1] + (placement.agents - 2) * own.shape[2]
-        self.bytes_sent += values * vectors.element_size()
-
-    def average(self, states: Tensor) -> Tensor:
-        """Each trial's exact mean, for measurement. A running sum passes up the ranks, and the mean back down."""
-        block, before, after = self._block, self._block.rank - 1, self._block.rank + 1
-        total = torch.zeros(block.trials, states.shape[1], dtype=torch.float64)
-        if before >= 0:
-            total = self._receive(before, "sum")["total"]
-        add_in_order(total, states.unflatten(0, (block.trials, -1)))
-        if block.is_last:
-            mean = total.div_(block.placement.agents)
-        else:
-            self._send([after], "sum", {"total": total})
-            mean = self._receive(after, "mean")["mean"]
-        if before >= 0:
-            self._send([before], "mean", {"mean": mean})
-        return mean
-
-    def _columns(self, rank: int, width: int) -> slice:
-        owners, agents = self._block.placement.hosted_by(rank), self._block.placement.agents
-        return slice(owners.start * width // agents, owners.stop * width // agents)
-
-    def _send(self, ranks: list[int], label: str, tensors: Tensors) -> None:
-        self._links.send(ranks, Parcel(self.round, label, tensors))
-
-    def _receive(self, rank: int, label: str) -> Tensors:
-        parcel = self._links.receive(rank)
-        if (parcel.round, parcel.label) != (self.round, label):
-            raise PeermixError(
-                f"worker {rank} is out of step: it sent {parcel.label} of round {parcel.round} "
-                f"instead of {label} of round {self.round}"
-            )
-        return parcel.tensors
+        self.bytes_sent += collectives.allreduce(vectors, self._block, self.courier)
 
 
 def _select(part: Tensor, rows: tuple[int, ...]) -> Tensor:

@@ -1,5 +1,6 @@
 """What an engine reports about its block, and how the blocks' reports become one row of metrics."""
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,10 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from peermix.arrays import Floats, Tensors
+from peermix.arrays import Floats, Tensors, bytes_as_tensor
 from peermix.tasks.base import Task
 
 Row = dict[str, Any]
+Event = dict[str, Any]  # `trial`, `round`, `kind`, and details
 
 
 @dataclass(frozen=True)
@@ -20,17 +22,20 @@ class Reading:
     round: int
     by_agent: Tensors  # each [trials, agents, ...]
     by_trial: Tensors  # each [trials]
+    events: list[Event]  # since the last reading
 
     def flattened(self) -> Tensors:
-        return {f"{group}/{name}": part for group in GROUPS for name, part in getattr(self, group).items()}
+        numbers = {f"{group}/{name}": part for group in GROUPS for name, part in getattr(self, group).items()}
+        return numbers | {"events": bytes_as_tensor(json.dumps(self.events).encode())}
 
     @classmethod
     def unflattened(cls, round: int, tensors: Tensors) -> Self:
         groups: dict[str, Tensors] = {group: {} for group in GROUPS}
         for key, part in tensors.items():
-            group, name = key.split("/", 1)
-            groups[group][name] = part
-        return cls(round, **groups)
+            group, _, name = key.partition("/")
+            if name:
+                groups[group][name] = part
+        return cls(round, events=json.loads(tensors["events"].numpy().tobytes()), **groups)
 
 
 GROUPS = ("by_agent", "by_trial")

@@ -15,6 +15,7 @@ from peermix.engine.readings import Reading, combine
 from peermix.errors import InputError, PeermixError, describe
 from peermix.results import folder as names
 from peermix.results.folder import ResultFolder
+from peermix.results.incidents import Incidents
 from peermix.results.report import render_report
 from peermix.spec import ResolvedSpec, Spec
 from peermix.tasks.base import Facts
@@ -74,6 +75,7 @@ class Recorder:
     def begin(self, spec: ResolvedSpec, facts: Facts, **details: Any) -> None:
         self.folder.claim()
         self._spec, self._begun = spec, True
+        self._incidents = Incidents(honest=int(spec.placement(workers=1).honest.sum()))
         self.update(status="running", rounds=spec.rounds, parameters=facts.parameters, **facts.for_summary, **details)
         self.folder.write_text(names.SPEC, as_yaml(spec.as_document()))
         self.folder.write_text(names.METRICS, "")
@@ -87,6 +89,9 @@ class Recorder:
         """Take one round's readings from all workers, in rank order."""
         assert self._spec is not None
         (measurement,) = combine(self._spec.task, readings)
+        for event in self._incidents.digest([event for reading in readings for event in reading.events]):
+            self.folder.append(names.EVENTS, event)
+        self.update(expelled=self._incidents.expelled)
         self.folder.append(names.METRICS, measurement.row)
         self.summary = {key: each for key, each in self.summary.items() if key not in self._last_row} | measurement.row
         self._last_row = measurement.row

@@ -2,11 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from torch import Tensor
 
-from peermix.arrays import Floats, Tensors
+from peermix.arrays import Floats, Mask, Tensors
 from peermix.errors import InputError
 from peermix.kinds import Config, Kind
 from peermix.placement import Block
@@ -52,6 +52,10 @@ class Learner(ABC):
     def evaluate_average(self, average: Tensor) -> Tensors:
         """Metrics of the mean of `whole_state`, which has a row for each trial."""
 
+    def flip_labels(self, agents: tuple[int, ...], from_round: int) -> None:
+        """For tasks that have labels: these agents train on class C − 1 − y in place of y."""
+        raise NotImplementedError
+
     def whole_state(self, x: Tensor) -> Tensor:
         """The parameters, followed by whatever else belongs to a model but is never exchanged."""
         return x
@@ -62,6 +66,9 @@ class Learner(ABC):
 
 
 class Task(Kind):
+    has_labels: ClassVar[bool] = False
+    batches_trials: ClassVar[bool] = False  # whether `load` takes a block with several seeds
+
     @abstractmethod
     def load(self, block: Block) -> Learner: ...
 
@@ -69,8 +76,8 @@ class Task(Kind):
     def summarize(self, evaluations: dict[str, Floats]) -> dict[str, Floats]:
         """From `Learner.evaluate`'s numbers, as [trials, agents], to each trial's metrics."""
 
-    def check(self, agents: int) -> None:
-        """Raise a `ValueError` if the task does not fit this many agents."""
+    def check(self, honest: Mask) -> None:
+        """Raise a `ValueError` if the task does not fit these agents."""
 
     @property
     def comparable(self) -> bool:

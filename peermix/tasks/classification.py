@@ -26,6 +26,8 @@ AGENT_AND_ROUND_STRIDE = 0x9E3779B1  # odd, so that the 32 bits of a seed that t
 
 
 class Classification(Task):
+    has_labels = True
+
     kind: str = "classification"
     data: Data
     test_data: Data | None = None
@@ -64,6 +66,7 @@ class Classifier(Learner):
         self._networks = [self._build(model, train) for model in task.models]
         self._buffers = self._stack([network.initial_buffers for network in self._networks])
         self._loss_totals, self._batches = [0.0] * len(block), 0
+        self._flipped_from: dict[int, int] = {}
         self.start_alike = task.comparable
         self.facts = Facts(
             parameters=max(len(network.initial) for network in self._networks),
@@ -103,6 +106,9 @@ class Classifier(Learner):
     def evaluate_average(self, average: Tensor) -> Tensors:
         return {"average_model_accuracy": torch.tensor([self._accuracy(average[0], 0)], dtype=torch.float64)}
 
+    def flip_labels(self, agents: tuple[int, ...], from_round: int) -> None:
+        self._flipped_from = dict.fromkeys(agents, from_round)
+
     def whole_state(self, x: Tensor) -> Tensor:
         return torch.cat([x, self._buffers], 1) if self._buffers.numel() else x
 
@@ -124,6 +130,8 @@ class Classifier(Learner):
     def _forward(self, x: Tensor, row: int, round: int) -> tuple[Network, Tensor]:
         agent = self._agents[row]
         inputs, labels = self._shards[row].batch(round)
+        if agent in self._flipped_from and round >= self._flipped_from[agent]:
+            labels = len(self._test.classes) - 1 - labels
         if self._task.augment:
             inputs = crop_and_flip(inputs, generator(self._seed, "augment", agent, round))
         network = self._network_of(agent)

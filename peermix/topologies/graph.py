@@ -82,6 +82,13 @@ def build_graph(topology: Topology, agents: int, weighting: Weighting, seed: int
     return graph
 
 
+def name_agents(agents: Indices) -> str:
+    names = ", ".join(map(str, agents[:AGENTS_NAMED]))
+    if len(agents) > AGENTS_NAMED:
+        names += f" and {len(agents) - AGENTS_NAMED:,} more"
+    return f"agent {names}" if len(agents) == 1 else f"agents {names}"
+
+
 def _check_ends(links: Indices, agents: int) -> None:
     if (strangers := links[(links < 0) | (links >= agents)]).size:
         raise InputError(
@@ -95,10 +102,7 @@ def _check_connected(graph: Graph, one_way: bool) -> None:
     cut_off = cut_off_agents(graph.agents, graph.senders, graph.receivers, one_way)
     if not cut_off.size:
         return
-    names = ", ".join(map(str, cut_off[:AGENTS_NAMED]))
-    if len(cut_off) > AGENTS_NAMED:
-        names += f" and {len(cut_off) - AGENTS_NAMED:,} more"
-    who = f"agent {names}" if len(cut_off) == 1 else f"agents {names}"
+    who = name_agents(cut_off)
     if one_way:
         raise InputError(f"the graph is not strongly connected: {who} cannot both reach and hear the rest")
     raise InputError(f"the graph is not connected: no path joins {who} to the rest")

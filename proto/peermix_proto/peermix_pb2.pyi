@@ -125,12 +125,12 @@ class Report(_message.Message):
     FAILURE_FIELD_NUMBER: _builtins.int
     DONE_FIELD_NUMBER: _builtins.int
     run: _builtins.str
-    ready: _builtins.str
-    """the task's facts, as JSON"""
     promise: _builtins.int
     """the round that the worker will not pass until told"""
     @_builtins.property
     def hello(self) -> Global___Hello: ...
+    @_builtins.property
+    def ready(self) -> Global___Ready: ...
     @_builtins.property
     def chunk(self) -> Global___Chunk:
         """of a reading or a final state"""
@@ -144,7 +144,7 @@ class Report(_message.Message):
         *,
         run: _builtins.str = ...,
         hello: Global___Hello | None = ...,
-        ready: _builtins.str = ...,
+        ready: Global___Ready | None = ...,
         chunk: Global___Chunk | None = ...,
         promise: _builtins.int = ...,
         failure: Global___Failure | None = ...,
@@ -185,6 +185,52 @@ class Hello(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Hello: _TypeAlias = Hello  # noqa: Y015
+
+@_typing.final
+class Ready(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class PublicKeysEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    FACTS_FIELD_NUMBER: _builtins.int
+    PUBLIC_KEYS_FIELD_NUMBER: _builtins.int
+    facts: _builtins.str
+    """about the task, as JSON"""
+    @_builtins.property
+    def public_keys(self) -> _containers.ScalarMap[_builtins.int, _builtins.bytes]:
+        """of its agents, for the audit"""
+
+    def __init__(
+        self,
+        *,
+        facts: _builtins.str = ...,
+        public_keys: _abc.Mapping[_builtins.int, _builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["facts", b"facts", "public_keys", b"public_keys"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Ready: _TypeAlias = Ready  # noqa: Y015
 
 @_typing.final
 class Failure(_message.Message):
@@ -232,7 +278,7 @@ class Order(_message.Message):
     @_builtins.property
     def prepare(self) -> Global___Assignment: ...
     @_builtins.property
-    def start(self) -> Global___Nothing: ...
+    def start(self) -> Global___Start: ...
     @_builtins.property
     def hold(self) -> Global___Nothing: ...
     @_builtins.property
@@ -245,7 +291,7 @@ class Order(_message.Message):
         run: _builtins.str = ...,
         welcome: Global___Nothing | None = ...,
         prepare: Global___Assignment | None = ...,
-        start: Global___Nothing | None = ...,
+        start: Global___Start | None = ...,
         hold: Global___Nothing | None = ...,
         end_at: _builtins.int = ...,
         release: Global___Nothing | None = ...,
@@ -292,6 +338,48 @@ class Assignment(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Assignment: _TypeAlias = Assignment  # noqa: Y015
+
+@_typing.final
+class Start(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class PublicKeysEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    PUBLIC_KEYS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def public_keys(self) -> _containers.ScalarMap[_builtins.int, _builtins.bytes]:
+        """of all agents, for the audit"""
+
+    def __init__(
+        self,
+        *,
+        public_keys: _abc.Mapping[_builtins.int, _builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["public_keys", b"public_keys"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Start: _TypeAlias = Start  # noqa: Y015
 
 @_typing.final
 class Member(_message.Message):

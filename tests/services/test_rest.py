@@ -165,3 +165,26 @@ def test_a_port_in_use_is_named(service, tmp_path, option):
     assert refused.returncode == 2
     assert f"127.0.0.1:{taken}: the port is in use" in refused.stderr
     assert len(refused.stderr.splitlines()) == 1
+
+
+@pytest.mark.parametrize("rule", ["median", "trimmed-mean"])
+@pytest.mark.parametrize("attack", ["constant", "equivocate"])
+def test_an_attack_over_grpc_gives_the_simulators_bits_and_numpys_numbers(service, rule, attack):
+    spec = specs.attacked({"kind": attack, "value": 1e6}, {"kind": rule})
+    states = service.tensors(service.finish(spec)["id"])
+    assert_same_bits(states, run(spec).states)
+    for agent, expected in reference.train_under_attack(spec).items():
+        np.testing.assert_allclose(states[f"{agent}/x"], expected, rtol=0, atol=1e-9)
+
+
+def test_an_equivocator_is_expelled_over_grpc(service):
+    spec = specs.attacked("equivocate", "median", {"added": 2, "from_round": 5}, audit=True)
+    summary = service.finish(spec)
+    assert sorted(summary["expelled"]) == [7, 8]
+    assert_same_bits(service.tensors(summary["id"]), run(spec).states)
+
+
+def test_a_silent_agent_is_named_and_holds_nobody_up(service):
+    id = service.finish(specs.attacked("silent", corrupt={"agents": [3], "from_round": 9}))["id"]
+    assert service.get(f"runs/{id}/events") == [{"round": 9, "kind": "rejected", "agent": 3, "reason": "missing"}]
+    assert "3/x" not in service.tensors(id)

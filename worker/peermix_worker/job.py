@@ -11,11 +11,11 @@ from peermix.engine.engine import Engine
 from peermix.engine.horizon import Aborted, Horizon
 from peermix.engine.links import Parcel
 from peermix.errors import InputError, PeermixError, describe
-from peermix.placement import Block, Placement
+from peermix.placement import Block
 from peermix.spec import Spec, parse
 from peermix_proto.mailbox import Closed, Mailbox
 from peermix_proto.parcels import to_chunks
-from peermix_proto.peermix_pb2 import Assignment, Failure, Nothing, Order, Report
+from peermix_proto.peermix_pb2 import Assignment, Failure, Nothing, Order, Ready, Report
 from peermix_worker.peers import PATIENCE_SECONDS, GrpcLinks, LinkError
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,7 @@ class Job:
     def obey(self, order: Order) -> None:
         match order.WhichOneof("body"):
             case "start":
+                self._public_keys = dict(order.start.public_keys)
                 self._may_start.set()
             case "hold":
                 self._report(Report(promise=self._horizon.promise()))
@@ -67,13 +68,14 @@ class Job:
 
     def _train(self) -> None:
         spec = parse(Spec, json.loads(self._assignment.spec), self._locate)
-        block = Block((spec.seed,), Placement(spec.agents, len(self._assignment.members)), self._assignment.rank)
+        block = Block((spec.seed,), spec.placement(len(self._assignment.members)), self._assignment.rank)
         engine = Engine(spec, block, self.links)
-        self._report(Report(ready=engine.facts.model_dump_json()))
+        self._report(Report(ready=Ready(facts=engine.facts.model_dump_json(), public_keys=engine.public_keys())))
         if not self._may_start.wait(PATIENCE_SECONDS):
             raise PeermixError(f"the run did not start within {PATIENCE_SECONDS} s")
         if self._released:
             raise Aborted
+        engine.trust(self._public_keys)
         log.info("run %s: hosting agents %d to %d", self.run, block.agents[0], block.agents[-1])
         for reading in engine.run(self._horizon):
             self._deliver(Parcel(reading.round, "reading", reading.flattened()))

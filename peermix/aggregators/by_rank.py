@@ -1,0 +1,34 @@
+"""Rules that sort each coordinate and average its middle. They take no notice of the weights."""
+
+from torch import Tensor
+
+from peermix.aggregators.base import Aggregator, Memory, Trimming
+from peermix.aggregators.middle import AS_MANY_AS_POSSIBLE, pull_to_middle
+from peermix.inbox import Inbox
+
+
+class Median(Aggregator):
+    """Of all values, one's own included; the mean of the middle two for an even count."""
+
+    kind: str = "median"
+
+    def pull(self, inbox: Inbox, memory: Memory) -> Tensor:
+        return pull_to_middle(inbox, AS_MANY_AS_POSSIBLE, spare_own=False)
+
+
+class TrimmedMean(Trimming):
+    """Drops the `trim` lowest and highest of all values, one's own included. If none would be left, keeps one's own."""
+
+    kind: str = "trimmed-mean"
+
+    def pull(self, inbox: Inbox, memory: Memory) -> Tensor:
+        return pull_to_middle(inbox, self.trim, spare_own=False)
+
+
+class Bridge(Trimming):
+    """Drops the `trim` lowest and highest of the neighbours' values, then takes the mean of the rest and one's own."""
+
+    kind: str = "bridge"
+
+    def pull(self, inbox: Inbox, memory: Memory) -> Tensor:
+        return pull_to_middle(inbox, self.trim, spare_own=True)

@@ -1,0 +1,97 @@
+"""The mean of each coordinate's middle values, without sorting.
+
+Values pass through two sieves, which hold back the lowest and the highest so far; what falls out of both is summed.
+An outlier is never added and subtracted again, so its size cannot cost precision.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from peermix.inbox import NARROW, TILE, Inbox
+from peermix.primitives import compiled
+
+AS_MANY_AS_POSSIBLE = -1
+LONGEST_SCALAR_SIEVE = 2  # fits in registers
+LONGEST_SIEVE = 16  # beyond this, sorting is faster
+
+
+def pull_to_middle(inbox: Inbox, trim: int, spare_own: bool) -> Tensor:
+    """The middle's mean, less one's own value. With `spare_own`, that value is never dropped."""
+    pull, (starts, rows) = torch.empty_like(inbox.own), inbox.edges.heard
+    trim = min(trim, len(rows) + 1)
+    if pull.shape[1] < NARROW and 0 < trim <= LONGEST_SCALAR_SIEVE:
+        _sieve_scalars(inbox.table.numpy(), starts, rows, trim, spare_own, pull.numpy())
+    else:
+        _sieve_vectors(inbox.table.numpy(), starts, rows, trim, spare_own, pull.numpy())
+    return pull
+
+
+@compiled
+def _sieve_scalars(table: Any, starts: Any, rows: Any, trim: int, spare_own: bool, pull: Any) -> None:
+    number = table.dtype.type
+    for c in range(table.shape[1]):
+        for i in range(len(pull)):
+            own, total = table[i, c], number(0)
+            low = next_low = number(np.inf)
+            high = next_high = number(-np.inf)
+            seen = 0
+            if not spare_own:
+                low, seen = own, 1
+            for edge in range(starts[i], starts[i + 1]):
+                value, seen = table[rows[edge], c], seen + 1
+                low, value = min(low, value), max(low, value)
+                if trim == 2:
+                    next_low, value = min(next_low, value), max(next_low, value)
+                if seen > trim:
+                    high, value = max(high, value), min(high, value)
+                    if trim == 2:
+                        next_high, value = max(next_high, value), min(next_high, value)
+                    if seen > 2 * trim:
+                        total += value - own
+            pull[i, c] = total / number(max(seen - 2 * trim + spare_own, 1))
+
+
+@compiled
+def _sieve_vectors(table: Any, starts: Any, rows: Any, trim: int, spare_own: bool, pull: Any) -> None:
+    number, width = table.dtype.type, table.shape[1]
+    sieves = np.empty((2, LONGEST_SIEVE, min(TILE, width)), table.dtype)
+    falling = np.empty(min(TILE, width), table.dtype)
+    pull[:] = 0
+    for i in range(len(pull)):
+        heard = rows[starts[i] : starts[i + 1]]
+        count = len(heard) + (not spare_own)
+        drop = (count - 1) // 2 if trim == AS_MANY_AS_POSSIBLE else trim
+        if count <= 2 * drop:
+            continue
+        share = number(count - 2 * drop + spare_own)
+        if drop > LONGEST_SIEVE or width < NARROW:
+            values = np.empty(count, table.dtype)
+            for c in range(width):
+                for n in range(count):
+                    values[n] = table[heard[n], c] if n < len(heard) else table[i, c]
+                values.sort()
+                for n in range(drop, count - drop):
+                    pull[i, c] += values[n] - table[i, c]
+                pull[i, c] /= share
+            continue
+        for first in range(0, width, TILE):
+            own, totals = table[i, first : first + TILE], pull[i, first : first + TILE]
+            sieves[0, :drop], sieves[1, :drop] = np.inf, -np.inf
+            for n in range(count):
+                source = table[heard[n], first : first + TILE] if n < len(heard) else own
+                for c in range(len(own)):
+                    falling[c] = source[c]
+                for low in sieves[0, : min(n + 1, drop)]:
+                    for c in range(len(own)):
+                        low[c], falling[c] = min(low[c], falling[c]), max(low[c], falling[c])
+                for high in sieves[1, : max(0, min(n + 1 - drop, drop))]:
+                    for c in range(len(own)):
+                        high[c], falling[c] = max(high[c], falling[c]), min(high[c], falling[c])
+                if n >= 2 * drop:
+                    for c in range(len(own)):
+                        totals[c] += falling[c] - own[c]
+            for c in range(len(own)):
+                totals[c] /= share

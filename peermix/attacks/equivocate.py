@@ -1,0 +1,28 @@
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from peermix.arrays import Mask
+from peermix.attacks.base import LARGE, Attack, Memory, Scene
+from peermix.kinds import Number
+
+
+class Equivocate(Attack):
+    """Sends +value to one half of the agents and −value to the other. The halves stay the same."""
+
+    kind: str = "equivocate"
+    value: Number = LARGE
+    split: Literal["parity", "random", "spectral"] = "parity"
+
+    def forge(self, scene: Scene, memory: Memory) -> Tensor:
+        if "values" not in memory:
+            memory["values"] = torch.from_numpy(np.where(self._upper_half(scene), self.value, -self.value)[:, None])
+        return scene.blank().copy_(memory["values"])
+
+    def _upper_half(self, scene: Scene) -> Mask:
+        if self.split == "spectral":
+            return scene.fiedler_side()
+        ranks = scene.receivers if self.split == "parity" else scene.shuffled_receivers()
+        return np.equal(ranks % 2, 0)

@@ -1,0 +1,26 @@
+"""Attackers that take part in training."""
+
+from torch import Tensor
+
+from peermix.attacks.base import Attack, Memory, Scene
+
+
+class SignFlip(Attack):
+    uses_own_value = True
+
+    kind: str = "sign-flip"
+
+    def forge(self, scene: Scene, memory: Memory) -> Tensor:
+        return -scene.own()
+
+
+class LabelFlip(Attack):
+    """Follows the algorithm faithfully, but trains on class C − 1 − y in place of y."""
+
+    uses_own_value = True
+    flips_labels = True
+
+    kind: str = "label-flip"
+
+    def forge(self, scene: Scene, memory: Memory) -> Tensor:
+        return scene.own()

@@ -1,0 +1,112 @@
+"""What attackers know."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from peermix.aggregators.base import Memory
+from peermix.arrays import Floats, Indices, Mask
+from peermix.engine.collectives import honest_part
+from peermix.engine.routes import Routes
+from peermix.inbox import Inbox
+from peermix.placement import Block
+from peermix.primitives import add_in_order
+from peermix.randomness import generator
+from peermix.schedule import Stage
+from peermix.spec import ResolvedSpec
+from peermix.topologies.cut import fiedler_side
+
+
+class AttackScene:
+    """Implements `peermix.attacks.base.Scene`, by seeing the run as a simulator would: all agents in one block."""
+
+    def __init__(self, spec: ResolvedSpec, block: Block, stages: list[Stage]) -> None:
+        assert spec.adversary is not None
+        self._spec, self._adapts, self._split = spec, spec.adversary.attack.adapts, block.placement.workers > 1
+        self._whole = Block(block.seeds, replace(block.placement, workers=1))
+        self._routes_of = {stage.first_round: Routes(self._whole, stage, []) for stage in stages}
+        self.stage, routes = stages[-1], self._routes_of[stages[-1].first_round]
+        self.senders, self.receivers = routes.senders[routes.lying], routes.receivers[routes.lying]
+        self._trials, self.lies = routes.trials[routes.lying], len(self.senders)
+        self._victim_rows = torch.from_numpy(routes.rows_of(self._trials, self.receivers))
+        self._sender_rows = torch.from_numpy(routes.rows_of(self._trials, self.senders))
+        self._rule_memory: Memory = {}
+        self._expected_mean: Tensor | None = None
+
+    def observe(self, table: Tensor, routes: Routes, steps: Floats, round: int) -> None:
+        """Take in the broadcasts that this worker heard."""
+        self._table, self._routes, self._steps, self._round = table, routes, steps, round
+        self._seen: dict[str, Tensor] = {}
+
+    def conclude(self, told: Tensor | None) -> None:
+        """Keep the copy of the victims' rule in step with theirs."""
+        if self._adapts:
+            pull = self._pull(told, self._rule_memory)
+            self._expected_mean = self._honest_mean(pull).mul_(self._spec.algorithm.gain).add_(self._mean())
+
+    def blank(self) -> Tensor:
+        return self._table.new_empty(self.lies, self._table.shape[1])
+
+    def normal(self) -> Tensor:
+        draws = [
+            generator(seed, "noise", round=self._round).standard_normal((lies, self._table.shape[1]), dtype=np.float32)
+            for seed, lies in zip(self._whole.seeds, np.bincount(self._trials), strict=False)
+        ]
+        return torch.from_numpy(np.concatenate(draws)).to(self._table.dtype)
+
+    def shuffled_receivers(self) -> Indices:
+        honest, places = self._whole.honest, np.zeros((self._whole.trials, self._spec.agents), dtype=np.int64)
+        places[:, honest] = [generator(seed, "split").permutation(honest.sum()) for seed in self._whole.seeds]
+        return places.take(self._victim_rows.numpy())
+
+    def fiedler_side(self) -> Mask:
+        sides = np.array([fiedler_side(graph, ~self.stage.corrupt) for graph in self.stage.graphs])
+        return np.asarray(sides[self._trials, self.receivers])
+
+    def own(self) -> Tensor:
+        added = self.senders[0] >= self._spec.agents
+        return self.mean() if added else self._everyone().index_select(0, self._sender_rows)
+
+    def victims(self) -> Tensor:
+        return self._everyone().index_select(0, self._victim_rows)
+
+    def mean(self) -> Tensor:
+        return self._by_edge(self._mean())
+
+    def std(self) -> Tensor:
+        if "std" not in self._seen:
+            offsets = self._everyone().unflatten(0, (self._whole.trials, -1)) - self._mean()[:, None]
+            self._seen["std"] = self._honest_mean(offsets.mul_(offsets).flatten(0, 1)).sqrt_()
+        return self._by_edge(self._seen["std"])
+
+    def mean_update(self) -> Tensor:
+        return self._by_edge(self._mean() - (self._mean() if self._expected_mean is None else self._expected_mean))
+
+    def rehearse(self, messages: Tensor) -> Tensor:
+        return self._pull(messages, dict(self._rule_memory)).index_select(0, self._victim_rows)
+
+    def _pull(self, messages: Tensor | None, memory: Memory) -> Tensor:
+        table = self._everyone() if messages is None else torch.cat([self._everyone(), messages])
+        edges = self._routes_of[self._routes.stage.first_round].edges
+        return self._spec.aggregator.pull(Inbox(table, edges, self._steps), memory)
+
+    def _everyone(self) -> Tensor:
+        if self._split and "everyone" not in self._seen:
+            agents = np.arange(self._spec.agents)
+            self._seen["everyone"] = self._table[self._routes.rows_of(np.zeros_like(agents), agents)]
+        return self._seen.get("everyone", self._table)
+
+    def _mean(self) -> Tensor:
+        if "mean" not in self._seen:
+            self._seen["mean"] = self._honest_mean(self._everyone())
+        return self._seen["mean"]
+
+    def _honest_mean(self, rows: Tensor) -> Tensor:
+        honest, total = honest_part(rows, self._whole), torch.zeros(self._whole.trials, rows.shape[1]).double()
+        add_in_order(total, honest)
+        return total.div_(honest.shape[1]).to(rows.dtype)
+
+    def _by_edge(self, by_trial: Tensor) -> Tensor:
+        return by_trial.index_select(0, torch.from_numpy(self._trials))
