@@ -6,9 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from peermix.aggregators.mean import Mean
+from peermix.arrays import Mask
 from peermix.schedule import Stage
 from peermix.spec import Spec
-from peermix.topologies.graph import name_agents
+from peermix.topologies.graph import Graph, name_agents
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,14 @@ def judge(spec: Spec, stage: Stage) -> Verdict:
     among_honest = sparse.csr_array(graph.matrix()[honest][:, honest])
     if (parts := sparse.csgraph.connected_components(among_honest, connection="strong")[0]) > 1:
         return Verdict(False, f"the corrupt agents cut the honest ones into {parts} parts")
-    tolerated = spec.aggregator.tolerates(graph.degrees)
-    if spec.adversary:
-        faced = np.bincount(graph.receivers[stage.corrupt[graph.senders]], minlength=graph.agents)
-        if (exposed := np.flatnonzero(honest & (faced > tolerated))).size:
-            return Verdict(False, f"{rule} cannot withstand the corrupt neighbours of {name_agents(exposed)}")
-        tolerated = tolerated[honest & (faced > 0)]
-    elif (exposed := np.flatnonzero(tolerated == 0)).size:
-        return Verdict(False, f"there are too few neighbours for {rule} at {name_agents(exposed)}")
-    least = int(tolerated.min())
-    who = "every agent under attack" if spec.adversary else "every agent"
-    return Verdict(True, f"with {rule}, {who} has the links to outvote {least} corrupt neighbour{'s' * (least > 1)}")
+    lying = stage.corrupt[graph.senders] if spec.adversary else _heaviest_edges(graph)
+    liars = "the corrupt neighbours" if spec.adversary else "one corrupt neighbour"
+    if (exposed := np.flatnonzero(honest & (graph.total(lying) > 0) & ~spec.aggregator.withstands(graph, lying))).size:
+        return Verdict(False, f"{rule} has too few honest links to withstand {liars} at {name_agents(exposed)}")
+    return Verdict(True, f"every honest agent has the links that {rule} needs to withstand {liars}")
+
+
+def _heaviest_edges(graph: Graph) -> Mask:
+    """Each agent's edge from its least linked neighbour."""
+    order = np.lexsort((graph.degrees[graph.senders], graph.receivers))
+    return np.isin(np.arange(len(order)), order[graph.starts[:-1][graph.degrees > 0]])

@@ -3,12 +3,12 @@
 from abc import abstractmethod
 from typing import Any, ClassVar
 
-import numpy as np
 from torch import Tensor
 
-from peermix.arrays import Indices
+from peermix.arrays import Mask
 from peermix.inbox import Inbox
 from peermix.kinds import Count, Kind
+from peermix.topologies.graph import Graph
 
 Memory = dict[str, Any]
 
@@ -26,13 +26,13 @@ class Aggregator(Kind):
         shallow copies.
         """
 
-    def tolerates(self, degrees: Indices) -> Indices:
-        """How many corrupt neighbours an agent with this many neighbours can withstand: by default, a minority."""
-        return np.maximum(degrees - 1, 0) // 2
+    def withstands(self, graph: Graph, lying: Mask) -> Mask:
+        """Which agents have the links to resist, if these edges lie. By default, those with an honest majority."""
+        return graph.degrees > 2 * graph.total(lying)
 
 
 class Trimming(Aggregator):
     trim: Count = 1
 
-    def tolerates(self, degrees: Indices) -> Indices:
-        return np.where(degrees > 2 * self.trim, self.trim, 0)
+    def withstands(self, graph: Graph, lying: Mask) -> Mask:
+        return (graph.degrees > 2 * self.trim) & (graph.total(lying) <= self.trim)

@@ -7,9 +7,10 @@ import numpy as np
 from torch import Tensor
 
 from peermix.aggregators.base import Aggregator, Memory
-from peermix.arrays import Floats
+from peermix.arrays import Floats, Mask
 from peermix.inbox import Inbox
 from peermix.primitives import square_norms
+from peermix.topologies.graph import Graph
 
 RATE = 0.1  # of every running mean
 WARM_UP = 30  # rounds in which the scale may still rise
@@ -81,6 +82,11 @@ class Guarded(Aggregator):
         memory["guard"] = Guard(guard.origin, need, level, scale, slack, peak, trends, guard.age + 1)
         return inbox.weighted_pull(edges.weights * keep)
 
+    def withstands(self, graph: Graph, lying: Mask) -> Mask:
+        """Liars may hold a third of the votes. With more, they can stretch the scale while it may still rise."""
+        vote = 1 / (1 + np.maximum(graph.degrees[graph.receivers], graph.degrees[graph.senders]))
+        return graph.total(vote * lying) <= graph.total(vote) * (1 / 3 + 1e-9)
+
 
 def _first_guard(inbox: Inbox, length: Floats, vote: Floats, need: Floats) -> Guard:
     # Also by equal votes, so that one heavy edge cannot set the scale.
@@ -92,7 +98,7 @@ def _first_guard(inbox: Inbox, length: Floats, vote: Floats, need: Floats) -> Gu
 def _along(inbox: Inbox, probe: Tensor) -> Floats:
     """The part of each x_j − x_i that lies along its receiver's probe."""
     parts = inbox.projections(probe) / np.sqrt(square_norms(probe).numpy() + TINY)[inbox.edges.receivers]
-    return np.nan_to_num(parts).clip(-HUGE, HUGE)
+    return np.asarray(np.nan_to_num(parts).clip(-HUGE, HUGE))
 
 
 def _follow(mean: Floats, latest: Floats) -> Floats:

@@ -1,8 +1,6 @@
-import numpy as np
 from torch import Tensor
 
 from peermix.aggregators.base import Aggregator, Memory
-from peermix.arrays import Indices
 from peermix.inbox import Inbox
 
 
@@ -11,6 +9,3 @@ class Mean(Aggregator):
 
     def pull(self, inbox: Inbox, memory: Memory) -> Tensor:
         return inbox.weighted_pull(inbox.edges.weights)
-
-    def tolerates(self, degrees: Indices) -> Indices:
-        return np.zeros_like(degrees)

@@ -23,35 +23,47 @@ def pull_to_middle(inbox: Inbox, trim: int, spare_own: bool) -> Tensor:
     pull, (starts, rows) = torch.empty_like(inbox.own), inbox.edges.heard
     trim = min(trim, len(rows) + 1)
     if pull.shape[1] < NARROW and 0 < trim <= LONGEST_SCALAR_SIEVE:
-        _sieve_scalars(inbox.table.numpy(), starts, rows, trim, spare_own, pull.numpy())
+        # A tuple's length is part of its type, so each `trim` gets a loop of its own.
+        _sieve_scalars(inbox.table.numpy(), starts, rows, (0,) * trim, spare_own, pull.numpy())
     else:
         _sieve_vectors(inbox.table.numpy(), starts, rows, trim, spare_own, pull.numpy())
     return pull
 
 
 @compiled
-def _sieve_scalars(table: Any, starts: Any, rows: Any, trim: int, spare_own: bool, pull: Any) -> None:
-    number = table.dtype.type
+def _sieve_scalars(table: Any, starts: Any, rows: Any, slots: tuple[int, ...], spare_own: bool, pull: Any) -> None:
+    number, trim = table.dtype.type, len(slots)
     for c in range(table.shape[1]):
         for i in range(len(pull)):
             own, total = table[i, c], number(0)
             low = next_low = number(np.inf)
             high = next_high = number(-np.inf)
-            seen = 0
             if not spare_own:
-                low, seen = own, 1
-            for edge in range(starts[i], starts[i + 1]):
-                value, seen = table[rows[edge], c], seen + 1
-                low, value = min(low, value), max(low, value)
-                if trim == 2:
-                    next_low, value = min(next_low, value), max(next_low, value)
-                if seen > trim:
-                    high, value = max(high, value), min(high, value)
-                    if trim == 2:
-                        next_high, value = max(next_high, value), min(next_high, value)
-                    if seen > 2 * trim:
-                        total += value - own
-            pull[i, c] = total / number(max(seen - 2 * trim + spare_own, 1))
+                low = own
+            first, end = starts[i], starts[i + 1]
+            half_full = min(end, first + np.uint32(trim - (not spare_own)))
+            full = min(end, half_full + np.uint32(trim))
+            for edge in range(first, full):
+                low, next_low, value = _hold_lowest(low, next_low, table[rows[edge], c], trim)
+                if edge >= half_full:
+                    high, next_high, value = _hold_highest(high, next_high, value, trim)
+            for edge in range(full, end):
+                low, next_low, value = _hold_lowest(low, next_low, table[rows[edge], c], trim)
+                high, next_high, value = _hold_highest(high, next_high, value, trim)
+                total += value - own
+            pull[i, c] = total / number(max(np.int64(end - full) + spare_own, 1))
+
+
+@compiled
+def _hold_lowest(low: Any, next_low: Any, value: Any, trim: int) -> tuple[Any, Any, Any]:
+    low, value = min(low, value), max(low, value)
+    return (low, next_low, value) if trim == 1 else (low, min(next_low, value), max(next_low, value))
+
+
+@compiled
+def _hold_highest(high: Any, next_high: Any, value: Any, trim: int) -> tuple[Any, Any, Any]:
+    high, value = max(high, value), min(high, value)
+    return (high, next_high, value) if trim == 1 else (high, max(next_high, value), min(next_high, value))
 
 
 @compiled

@@ -62,6 +62,5 @@ class Attackers:
             return own
         self._courier.send([host for host in self._hosts if host != rank], "steps", {"steps": torch.from_numpy(own)})
         ranks = range(self._block.placement.workers) if rank in self._hosts else [rank]
-        return np.concatenate(
-            [own if each == rank else self._courier.receive(each, "steps")["steps"] for each in ranks]
-        )
+        blocks = [own if each == rank else self._courier.receive(each, "steps")["steps"].numpy() for each in ranks]
+        return np.concatenate(blocks)

@@ -79,4 +79,8 @@ class BlockExchange:
 
 
 def _select(part: Tensor, rows: tuple[int, ...]) -> Tensor:
-    return part if len(rows) == len(part) else part.index_select(0, torch.tensor(rows))
+    """Evenly spaced rows, such as the two ends of a block on a ring, need no copy."""
+    evenly = range(rows[0], rows[-1] + 1, rows[1] - rows[0] if len(rows) > 1 else 1)
+    if tuple(evenly) == rows:
+        return part[evenly.start : evenly.stop : evenly.step]
+    return part.index_select(0, torch.tensor(rows))

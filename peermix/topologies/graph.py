@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from scipy import sparse
 
-from peermix.arrays import Floats, Indices
+from peermix.arrays import Floats, Indices, Mask
 from peermix.errors import InputError
 from peermix.randomness import generator
 from peermix.topologies.base import Topology
@@ -57,6 +57,10 @@ class Graph:
     def receivers(self) -> Indices:
         """Each edge's receiver, in the order of `senders`."""
         return np.repeat(np.arange(self.agents), self.degrees)
+
+    def total(self, values: Floats | Mask) -> Floats:
+        """Each agent's sum over the edges that it hears."""
+        return np.bincount(self.receivers, values, self.agents).astype(np.float64)
 
     def matrix(self) -> sparse.csr_array:
         """The mixing matrix W, diagonal included. Its rows sum to 1."""

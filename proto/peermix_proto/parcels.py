@@ -3,8 +3,10 @@
 import math
 from collections import deque
 from collections.abc import Iterator
+from itertools import chain
 
 import torch
+from google.protobuf.message import DecodeError
 from torch import Tensor
 
 from peermix.engine.links import Parcel
@@ -12,6 +14,8 @@ from peermix.errors import PeermixError
 from peermix_proto.peermix_pb2 import Chunk, Header, TensorLayout
 
 CHUNK_BYTES = 2**20
+PREFIX_BYTES = 5
+LONG_ROW_BYTES = 2**14
 LARGEST_PARCEL = 2**36  # bytes
 DTYPES = {
     name: getattr(torch, name)
@@ -23,24 +27,46 @@ class MalformedParcel(PeermixError):
     pass
 
 
-def to_chunks(parcel: Parcel) -> Iterator[Chunk]:
+def to_chunks(parcel: Parcel) -> Iterator[bytes]:
+    """Serialized `Chunk`s."""
     layouts = [
         TensorLayout(name=name, dtype=str(tensor.dtype).removeprefix("torch."), shape=tensor.shape)
         for name, tensor in parcel.tensors.items()
     ]
-    chunk = Chunk(header=Header(round=parcel.round, label=parcel.label, tensors=layouts))
+    header = Chunk(header=Header(round=parcel.round, label=parcel.label, tensors=layouts)).SerializeToString()
     pieces: list[memoryview] = []
     room = CHUNK_BYTES
-    for tensor in parcel.tensors.values():
-        rest = _bytes_of(tensor.contiguous())
+    for rest in chain.from_iterable(map(_stretches, parcel.tensors.values())):
         while len(rest) > room:
-            chunk.data = b"".join([*pieces, rest[:room]])
-            yield chunk
-            chunk, rest, pieces, room = Chunk(), rest[room:], [], CHUNK_BYTES
+            yield b"".join([_data_prefix(CHUNK_BYTES), *pieces, rest[:room], header])
+            rest, pieces, room, header = rest[room:], [], CHUNK_BYTES, b""
         pieces.append(rest)
         room -= len(rest)
-    chunk.data = b"".join(pieces)
-    yield chunk
+    yield b"".join([_data_prefix(CHUNK_BYTES - room), *pieces, header])
+
+
+def _data_prefix(size: int) -> bytes:
+    """Protobuf's tag and length for `Chunk.data`. Its own codec would copy the data twice more at each end."""
+    return bytes([Chunk.DATA_FIELD_NUMBER << 3 | 2, *(size >> shift & 127 | 128 for shift in (0, 7, 14)), size >> 21])
+
+
+def _split(chunk: bytes) -> tuple[Chunk, memoryview]:
+    size = sum((byte & 127) << 7 * place for place, byte in enumerate(chunk[1:PREFIX_BYTES]))
+    if size > min(CHUNK_BYTES, len(chunk) - PREFIX_BYTES) or not chunk.startswith(_data_prefix(size)):
+        raise MalformedParcel("a chunk must begin with its data")
+    try:
+        return Chunk.FromString(chunk[PREFIX_BYTES + size :]), memoryview(chunk)[PREFIX_BYTES : PREFIX_BYTES + size]
+    except DecodeError:
+        raise MalformedParcel("a chunk's header cannot be read") from None
+
+
+def _stretches(tensor: Tensor) -> Iterator[memoryview]:
+    """A tensor's bytes in order. Long rows are taken where they lie, even if they are not next to each other."""
+    if tensor.is_contiguous() or tensor.dim() < 2 or tensor[0].nbytes < LONG_ROW_BYTES:
+        yield _bytes_of(tensor.contiguous())
+    else:
+        for row in tensor:
+            yield from _stretches(row)
 
 
 class Assembler:
@@ -50,14 +76,14 @@ class Assembler:
         self._parcel: Parcel | None = None
         self._unfilled: deque[memoryview] = deque()
 
-    def feed(self, chunk: Chunk) -> Parcel | None:
+    def feed(self, serialized: bytes) -> Parcel | None:
         """Returns a parcel when this chunk completes it."""
+        chunk, data = _split(serialized)
         if chunk.HasField("header") != (self._parcel is None):
             raise MalformedParcel("a parcel must have one header, in its first chunk")
         if self._parcel is None:
             self._parcel = _allocate(chunk.header)
             self._unfilled.extend(_bytes_of(tensor) for tensor in self._parcel.tensors.values() if tensor.numel())
-        data = memoryview(chunk.data)
         while data:
             if not self._unfilled:
                 raise MalformedParcel("a parcel is longer than its header says")

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bpeermix_proto/peermix.proto\x12\npeermix.v1\"\t\n\x07Nothing\"9\n\x05\x43hunk\x12\"\n\x06header\x18\x01 \x01(\x0b\x32\x12.peermix.v1.Header\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"Q\n\x06Header\x12\r\n\x05round\x18\x01 \x01(\x04\x12\r\n\x05label\x18\x02 \x01(\t\x12)\n\x07tensors\x18\x03 \x03(\x0b\x32\x18.peermix.v1.TensorLayout\":\n\x0cTensorLayout\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x64type\x18\x02 \x01(\t\x12\r\n\x05shape\x18\x03 \x03(\x04\"\xe9\x01\n\x06Report\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\"\n\x05hello\x18\x02 \x01(\x0b\x32\x11.peermix.v1.HelloH\x00\x12\"\n\x05ready\x18\x03 \x01(\x0b\x32\x11.peermix.v1.ReadyH\x00\x12\"\n\x05\x63hunk\x18\x04 \x01(\x0b\x32\x11.peermix.v1.ChunkH\x00\x12\x11\n\x07promise\x18\x05 \x01(\x04H\x00\x12&\n\x07\x66\x61ilure\x18\x06 \x01(\x0b\x32\x13.peermix.v1.FailureH\x00\x12#\n\x04\x64one\x18\x07 \x01(\x0b\x32\x13.peermix.v1.NothingH\x00\x42\x06\n\x04\x62ody\"7\n\x05Hello\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\"\x81\x01\n\x05Ready\x12\r\n\x05\x66\x61\x63ts\x18\x01 \x01(\t\x12\x36\n\x0bpublic_keys\x18\x02 \x03(\x0b\x32!.peermix.v1.Ready.PublicKeysEntry\x1a\x31\n\x0fPublicKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\">\n\x07\x46\x61ilure\x12\x0f\n\x07message\x18\x01 \x01(\t\x12\x11\n\tbad_input\x18\x02 \x01(\x08\x12\x0f\n\x07of_link\x18\x03 \x01(\x08\"\xf2\x01\n\x05Order\x12\x0b\n\x03run\x18\x01 \x01(\t\x12&\n\x07welcome\x18\x02 \x01(\x0b\x32\x13.peermix.v1.NothingH\x00\x12)\n\x07prepare\x18\x03 \x01(\x0b\x32\x16.peermix.v1.AssignmentH\x00\x12\"\n\x05start\x18\x04 \x01(\x0b\x32\x11.peermix.v1.StartH\x00\x12#\n\x04hold\x18\x05 \x01(\x0b\x32\x13.peermix.v1.NothingH\x00\x12\x10\n\x06\x65nd_at\x18\x06 \x01(\x04H\x00\x12&\n\x07release\x18\x07 \x01(\x0b\x32\x13.peermix.v1.NothingH\x00\x42\x06\n\x04\x62ody\"Z\n\nAssignment\x12\x0c\n\x04spec\x18\x01 \x01(\t\x12\x0c\n\x04rank\x18\x02 \x01(\r\x12#\n\x07members\x18\x03 \x03(\x0b\x32\x12.peermix.v1.Member\x12\x0b\n\x03key\x18\x04 \x01(\t\"r\n\x05Start\x12\x36\n\x0bpublic_keys\x18\x01 \x03(\x0b\x32!.peermix.v1.Start.PublicKeysEntry\x1a\x31\n\x0fPublicKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\'\n\x06Member\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t2B\n\x0b\x43oordinator\x12\x33\n\x06\x41ttend\x12\x12.peermix.v1.Report\x1a\x11.peermix.v1.Order(\x01\x30\x01\x32;\n\x04Peer\x12\x33\n\x07\x44\x65liver\x12\x11.peermix.v1.Chunk\x1a\x13.peermix.v1.Nothing(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bpeermix_proto/peermix.proto\x12\npeermix.v1\"\t\n\x07Nothing\"9\n\x05\x43hunk\x12\"\n\x06header\x18\x01 \x01(\x0b\x32\x12.peermix.v1.Header\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"Q\n\x06Header\x12\r\n\x05round\x18\x01 \x01(\x04\x12\r\n\x05label\x18\x02 \x01(\t\x12)\n\x07tensors\x18\x03 \x03(\x0b\x32\x18.peermix.v1.TensorLayout\":\n\x0cTensorLayout\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x64type\x18\x02 \x01(\t\x12\r\n\x05shape\x18\x03 \x03(\x04\"\xd6\x01\n\x06Report\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\"\n\x05hello\x18\x02 \x01(\x0b\x32\x11.peermix.v1.HelloH\x00\x12\"\n\x05ready\x18\x03 \x01(\x0b\x32\x11.peermix.v1.ReadyH\x00\x12\x0f\n\x05\x63hunk\x18\x04 \x01(\x0cH\x00\x12\x11\n\x07promise\x18\x05 \x01(\x04H\x00\x12&\n\x07\x66\x61ilure\x18\x06 \x01(\x0b\x32\x13.peermix.v1.FailureH\x00\x12#\n\x04\x64one\x18\x07 \x01(\x0b\x32\x13.peermix.v1.NothingH\x00\x42\x06\n\x04\x62ody\"7\n\x05Hello\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\"\x81\x01\n\x05Ready\x12\r\n\x05\x66\x61\x63ts\x18\x01 \x01(\t\x12\x36\n\x0bpublic_keys\x18\x02 \x03(\x0b\x32!.peermix.v1.Ready.PublicKeysEntry\x1a\x31\n\x0fPublicKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\">\n\x07\x46\x61ilure\x12\x0f\n\x07message\x18\x01 \x01(\t\x12\x11\n\tbad_input\x18\x02 \x01(\x08\x12\x0f\n\x07of_link\x18\x03 \x01(\x08\"\xf2\x01\n\x05Order\x12\x0b\n\x03run\x18\x01 \x01(\t\x12&\n\x07welcome\x18\x02 \x01(\x0b\x32\x13.peermix.v1.NothingH\x00\x12)\n\x07prepare\x18\x03 \x01(\x0b\x32\x16.peermix.v1.AssignmentH\x00\x12\"\n\x05start\x18\x04 \x01(\x0b\x32\x11.peermix.v1.StartH\x00\x12#\n\x04hold\x18\x05 \x01(\x0b\x32\x13.peermix.v1.NothingH\x00\x12\x10\n\x06\x65nd_at\x18\x06 \x01(\x04H\x00\x12&\n\x07release\x18\x07 \x01(\x0b\x32\x13.peermix.v1.NothingH\x00\x42\x06\n\x04\x62ody\"Z\n\nAssignment\x12\x0c\n\x04spec\x18\x01 \x01(\t\x12\x0c\n\x04rank\x18\x02 \x01(\r\x12#\n\x07members\x18\x03 \x03(\x0b\x32\x12.peermix.v1.Member\x12\x0b\n\x03key\x18\x04 \x01(\t\"r\n\x05Start\x12\x36\n\x0bpublic_keys\x18\x01 \x03(\x0b\x32!.peermix.v1.Start.PublicKeysEntry\x1a\x31\n\x0fPublicKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\'\n\x06Member\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t2B\n\x0b\x43oordinator\x12\x33\n\x06\x41ttend\x12\x12.peermix.v1.Report\x1a\x11.peermix.v1.Order(\x01\x30\x01\x32;\n\x04Peer\x12\x33\n\x07\x44\x65liver\x12\x11.peermix.v1.Chunk\x1a\x13.peermix.v1.Nothing(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,27 +44,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TENSORLAYOUT']._serialized_start=196
   _globals['_TENSORLAYOUT']._serialized_end=254
   _globals['_REPORT']._serialized_start=257
-  _globals['_REPORT']._serialized_end=490
-  _globals['_HELLO']._serialized_start=492
-  _globals['_HELLO']._serialized_end=547
-  _globals['_READY']._serialized_start=550
-  _globals['_READY']._serialized_end=679
-  _globals['_READY_PUBLICKEYSENTRY']._serialized_start=630
-  _globals['_READY_PUBLICKEYSENTRY']._serialized_end=679
-  _globals['_FAILURE']._serialized_start=681
-  _globals['_FAILURE']._serialized_end=743
-  _globals['_ORDER']._serialized_start=746
-  _globals['_ORDER']._serialized_end=988
-  _globals['_ASSIGNMENT']._serialized_start=990
-  _globals['_ASSIGNMENT']._serialized_end=1080
-  _globals['_START']._serialized_start=1082
-  _globals['_START']._serialized_end=1196
-  _globals['_START_PUBLICKEYSENTRY']._serialized_start=630
-  _globals['_START_PUBLICKEYSENTRY']._serialized_end=679
-  _globals['_MEMBER']._serialized_start=1198
-  _globals['_MEMBER']._serialized_end=1237
-  _globals['_COORDINATOR']._serialized_start=1239
-  _globals['_COORDINATOR']._serialized_end=1305
-  _globals['_PEER']._serialized_start=1307
-  _globals['_PEER']._serialized_end=1366
+  _globals['_REPORT']._serialized_end=471
+  _globals['_HELLO']._serialized_start=473
+  _globals['_HELLO']._serialized_end=528
+  _globals['_READY']._serialized_start=531
+  _globals['_READY']._serialized_end=660
+  _globals['_READY_PUBLICKEYSENTRY']._serialized_start=611
+  _globals['_READY_PUBLICKEYSENTRY']._serialized_end=660
+  _globals['_FAILURE']._serialized_start=662
+  _globals['_FAILURE']._serialized_end=724
+  _globals['_ORDER']._serialized_start=727
+  _globals['_ORDER']._serialized_end=969
+  _globals['_ASSIGNMENT']._serialized_start=971
+  _globals['_ASSIGNMENT']._serialized_end=1061
+  _globals['_START']._serialized_start=1063
+  _globals['_START']._serialized_end=1177
+  _globals['_START_PUBLICKEYSENTRY']._serialized_start=611
+  _globals['_START_PUBLICKEYSENTRY']._serialized_end=660
+  _globals['_MEMBER']._serialized_start=1179
+  _globals['_MEMBER']._serialized_end=1218
+  _globals['_COORDINATOR']._serialized_start=1220
+  _globals['_COORDINATOR']._serialized_end=1286
+  _globals['_PEER']._serialized_start=1288
+  _globals['_PEER']._serialized_end=1347
 # @@protoc_insertion_point(module_scope)

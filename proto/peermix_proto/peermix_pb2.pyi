@@ -35,7 +35,9 @@ Global___Nothing: _TypeAlias = Nothing  # noqa: Y015
 
 @_typing.final
 class Chunk(_message.Message):
-    """A parcel of named tensors is a chunk with a header, and as many more as its bytes need."""
+    """A parcel of named tensors is a chunk with a header, and as many more as its bytes need.
+    On the wire `data` always comes first, with its length in four bytes, so that it can be used without a copy.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -125,16 +127,14 @@ class Report(_message.Message):
     FAILURE_FIELD_NUMBER: _builtins.int
     DONE_FIELD_NUMBER: _builtins.int
     run: _builtins.str
+    chunk: _builtins.bytes
+    """a serialized Chunk of a reading or a final state"""
     promise: _builtins.int
     """the round that the worker will not pass until told"""
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
     def ready(self) -> Global___Ready: ...
-    @_builtins.property
-    def chunk(self) -> Global___Chunk:
-        """of a reading or a final state"""
-
     @_builtins.property
     def failure(self) -> Global___Failure: ...
     @_builtins.property
@@ -145,7 +145,7 @@ class Report(_message.Message):
         run: _builtins.str = ...,
         hello: Global___Hello | None = ...,
         ready: Global___Ready | None = ...,
-        chunk: Global___Chunk | None = ...,
+        chunk: _builtins.bytes = ...,
         promise: _builtins.int = ...,
         failure: Global___Failure | None = ...,
         done: Global___Nothing | None = ...,

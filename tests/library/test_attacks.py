@@ -168,13 +168,15 @@ def test_senseless_combinations_are_refused(changes, reason):
 @pytest.mark.parametrize(
     ("changes", "carries", "words"),
     [
-        ({"topology": "complete"}, True, "1 corrupt neighbour"),
+        ({"topology": "complete"}, True, "the corrupt neighbours"),
         ({"topology": "ring"}, False, "agents 2, 4"),
         ({"topology": "complete", "aggregator": "mean"}, False, "no defence"),
         ({"topology": "complete", "adversary": {"added": 2, "attack": "nan"}}, False, "withstand"),
         ({"topology": "line"}, False, "cut"),
         ({"topology": "ring", "adversary": None}, False, "too few"),
-        ({"topology": "complete", "adversary": None}, True, "1 corrupt neighbour"),
+        ({"topology": "complete", "adversary": None}, True, "one corrupt neighbour"),
+        ({"aggregator": "guarded", "topology": "ring"}, False, "agents 2, 4"),
+        ({"aggregator": "guarded", "adversary": {"added": 1, "attack": "nan"}}, True, "`guarded`"),
     ],
 )
 def test_the_verdict_on_whether_a_graph_can_carry_a_defence(changes, carries, words):

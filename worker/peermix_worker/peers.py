@@ -8,12 +8,12 @@ import grpc
 
 from peermix.engine.links import Parcel
 from peermix.errors import PeermixError
-from peermix_proto import peermix_pb2_grpc
 from peermix_proto.channels import dial, metadata_of, same_secret
 from peermix_proto.mailbox import Closed, Mailbox
 from peermix_proto.parcels import Assembler, MalformedParcel, to_chunks
-from peermix_proto.peermix_pb2 import Assignment, Chunk, Nothing
+from peermix_proto.peermix_pb2 import Assignment
 
+SERVICE = "peermix.v1.Peer"  # called without its stubs, since chunks are serialized once for all neighbours
 PARCELS_QUEUED = 2  # on each side of each link
 PATIENCE_SECONDS = 3600  # for a neighbour that is alive but slow; a dead one is noticed by its stream
 
@@ -33,7 +33,7 @@ class GrpcLinks:
         self._dialling = threading.Lock()
 
     def send(self, ranks: Sequence[int], parcel: Parcel) -> None:
-        encoded = [chunk.SerializeToString() for chunk in to_chunks(parcel)]
+        encoded = list(to_chunks(parcel))
         for rank in ranks:
             if rank not in self._streams:
                 self._open(rank)
@@ -58,7 +58,7 @@ class GrpcLinks:
             return None
         return {str(rank): rank for rank in range(len(self._inboxes))}.get(metadata.get("peermix-rank", ""))
 
-    def take_in(self, rank: int, chunks: Iterator[Chunk]) -> None:
+    def take_in(self, rank: int, chunks: Iterator[bytes]) -> None:
         assembler, inbox = Assembler(), self._inboxes[rank]
         try:
             for chunk in chunks:
@@ -82,8 +82,7 @@ class GrpcLinks:
             if self._outboxes[rank].closed:
                 return
             channel = dial(self._assignment.members[rank].address)
-            # Without a serializer, so that a broadcast is serialized once for all neighbours.
-            deliver: grpc.StreamUnaryMultiCallable[bytes, bytes] = channel.stream_unary("/peermix.v1.Peer/Deliver")
+            deliver: grpc.StreamUnaryMultiCallable[bytes, bytes] = channel.stream_unary(f"/{SERVICE}/Deliver")
             call = deliver.future(
                 chain.from_iterable(self._outboxes[rank]),
                 metadata=(("peermix-key", self._assignment.key), ("peermix-rank", str(self._assignment.rank))),
@@ -102,13 +101,17 @@ class GrpcLinks:
         return f"lost the link to worker {member.name} at {member.address}: {reason}"
 
 
-class PeerService(peermix_pb2_grpc.PeerServicer):
+class PeerService:
     def __init__(self) -> None:
         self.links: GrpcLinks | None = None
 
-    def Deliver(self, request_iterator: Iterator[Chunk], context: grpc.ServicerContext) -> Nothing:
+    def add_to(self, server: grpc.Server) -> None:
+        methods = {"Deliver": grpc.stream_unary_rpc_method_handler(self._deliver)}
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, methods)])
+
+    def _deliver(self, chunks: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         links = self.links
         if links is None or (rank := links.rank_of(metadata_of(context))) is None:
             context.abort(grpc.StatusCode.PERMISSION_DENIED, "it has no part in this run")
-        links.take_in(rank, request_iterator)
-        return Nothing()
+        links.take_in(rank, chunks)
+        return b""

@@ -112,7 +112,7 @@ class Worker:
     def _start(self, address: str) -> None:
         if self._server is None:
             self._server, self._port = listen(address)
-            peermix_pb2_grpc.add_PeerServicer_to_server(self._peers, self._server)
+            self._peers.add_to(self._server)
             self._health = Health(self._server, healthy=False)
             self._server.start()
 
