@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from peermix.errors import PeermixError
@@ -74,6 +74,10 @@ class WorkerProcess:
                 start_new_session=True,  # Ctrl-C reaches the launcher alone, which stops the run in order
             )
 
+    def pin(self, cores: list[int]) -> None:
+        with suppress(OSError):
+            os.sched_setaffinity(self._process.pid, cores)
+
     def check(self) -> None:
         if self._process.poll() is not None:
             last_words = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
@@ -82,6 +86,14 @@ class WorkerProcess:
     def close(self) -> None:
         self._process.kill()
         self._process.communicate(timeout=30)
+
+
+def _share_cores(workers: list[WorkerProcess], threads: int) -> None:
+    """Where workers fill the cores exactly, each keeps its own, and its messages stay in that core's cache."""
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    if len(cores) == len(workers) * threads:
+        for number, worker in enumerate(workers):
+            worker.pin(cores[number * threads : (number + 1) * threads])
 
 
 @contextmanager
@@ -93,6 +105,7 @@ def local_cluster(spec: Spec, folder: ResultFolder, workers: int, port: int) -> 
         join_token = tokens.new_secret()
         coordinator = stack.enter_context(closing(Coordinator(private, f"unix:{private}/coordinator", join_token)))
         processes = [stack.enter_context(closing(WorkerProcess(f"w{n}", private, join_token))) for n in range(workers)]
+        _share_cores(processes, spec.threads)
 
         # Imported while the workers start.
         from peermix_dashboard.access import Access

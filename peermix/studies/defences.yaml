@@ -1,4 +1,4 @@
-# Every attack against every aggregator. `--set only=quadratics` or `--set only=networks` runs one part.
+# Every attack against every aggregator. `--set only=quadratics`, `insider` or `networks` runs one part.
 parts:
   quadratics:
     base:
@@ -24,7 +24,7 @@ parts:
       aggregator: [mean, median, trimmed-mean, bridge, ios, nearest, {kind: clipped, radius: 0.3}, guarded]
     seeds: 20
     figures:
-      error:
+      error: &error
         kind: heatmap
         rows: aggregator
         columns: case
@@ -32,6 +32,24 @@ parts:
         average: rms
         limits: [0.1, 1000]
         names: {case: attack, rms: distance from the optimum}
+  # The added attacker above is a hub, and so has little weight with each victim. This one is an ordinary neighbour.
+  insider:
+    base:
+      agents: 50
+      rounds: 10000
+      task: {kind: quadratic}
+      optimizer: {kind: sgd, lr: 0.001}
+      topology: {kind: regular, degree: 6}
+    cases:
+      constant: {adversary: {agents: [0], attack: constant}}
+      stealth: {adversary: {agents: [0], attack: stealth}}
+      dissensus: {adversary: {agents: [0], attack: dissensus}}
+      ipm: {adversary: {agents: [0], attack: ipm}}
+    grid:
+      aggregator: [trimmed-mean, {kind: clipped, radius: 0.3}, guarded]
+    seeds: 20
+    figures:
+      error: *error
   networks:
     base:
       agents: 16

@@ -106,8 +106,8 @@ class PeerService:
         self.links: GrpcLinks | None = None
 
     def add_to(self, server: grpc.Server) -> None:
-        methods = {"Deliver": grpc.stream_unary_rpc_method_handler(self._deliver)}
-        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, methods)])
+        deliver: grpc.RpcMethodHandler[bytes, bytes] = grpc.stream_unary_rpc_method_handler(self._deliver)
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, {"Deliver": deliver})])
 
     def _deliver(self, chunks: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         links = self.links
