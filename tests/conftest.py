@@ -42,7 +42,11 @@ def docker_engine():
             subprocess.run(command, check=True, capture_output=True, timeout=60)
     except (OSError, subprocess.SubprocessError):
         missing("needs a running Docker engine and `docker compose`")
-    client = docker.from_env()
+    client, image = docker.from_env(), os.environ.get("BASE_IMAGE") or "python:3.12-slim"
+    try:
+        client.images.list(image) or client.images.pull(image)
+    except docker.errors.DockerException:
+        missing(f"needs the image {image}, which Docker cannot pull; set BASE_IMAGE to one that it has")
     yield client
     client.close()
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from peermix.arrays import Tensors, bytes_as_tensor
+from peermix.arrays import Indices, Tensors, bytes_as_tensor
 from peermix.edges import Edges
 from peermix.engine.ledger import Ledger
 from peermix.engine.links import Courier
@@ -35,8 +35,10 @@ class Audit:
         self._last_heard: dict[int, Statement] = {}
         self.bytes_last_round = 0
 
-    def check(self, edges: Edges, routes: Routes, broadcasts: Tensors, table: Tensor, lies: Tensor | None) -> Edges:
-        """The edges, with weight 0 on those from convicts and on those whose message is not the signed one."""
+    def check(
+        self, edges: Edges, routes: Routes, broadcasts: Tensors, table: Tensor, lies: Tensor | None
+    ) -> tuple[Edges, Indices]:
+        """The edges without those from convicts or with a message other than the signed one, and the latter's rows."""
         round, ledger, corrupt = self._courier.round, self._ledger, routes.stage.corrupt
 
         @cache
@@ -67,7 +69,8 @@ class Audit:
                 if self._block.placement.honest[receiver]:
                     details = {"agent": proof[0].sender, "by": receiver, "proof": self.keys.proof(proof)}
                     self._events.append({"trial": 0, "round": round, "kind": "equivocation"} | details)
-        return without(edges, unsigned | [sender in ledger.convicted[receiver] for sender, receiver in pairs])
+        convicted = np.array([sender in ledger.convicted[receiver] for sender, receiver in pairs], dtype=np.bool_)
+        return without(edges, unsigned | convicted), edges.rows[unsigned].astype(np.int64)
 
     def _honest_notes(self, routes: Routes, digests: dict[int, bytes], news: dict[int, set[Statement]]) -> Notes:
         graph, sign = routes.stage.graphs[0], partial(self.keys.sign, round=self._courier.round)

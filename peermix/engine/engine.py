@@ -15,7 +15,7 @@ from peermix.engine.links import Links, NoLinks
 from peermix.engine.readings import Reading
 from peermix.engine.sketch import Sketch
 from peermix.placement import Block
-from peermix.primitives import square_norms
+from peermix.primitives import add_scaled, all_finite, square_norms
 from peermix.schedule import stages
 from peermix.spec import Spec
 
@@ -37,6 +37,7 @@ class Engine:
         self._state = self.spec.algorithm.start(self.agents, self.exchange)
         self._sketch = Sketch(self.facts.parameters)
         self._average: Tensor | None = None
+        self._load_compiled_loops()
 
     @classmethod
     def alone(cls, spec: Spec, seeds: Sequence[int] | None = None) -> "Engine":
@@ -84,6 +85,13 @@ class Engine:
     def average_model(self) -> Tensors | None:
         """The first trial's average model at the last evaluation, where there is one and this block measures it."""
         return None if self._average is None else self._learner.state_dict(self._average[0], agent=0)
+
+    def _load_compiled_loops(self) -> None:
+        """The first call after installation takes seconds, which would otherwise count as training time."""
+        inbox = self.exchange.trial_inbox(like=self.agents.x)
+        add_scaled(inbox.own, self.spec.aggregator.pull(inbox, {}), 1.0)
+        all_finite(inbox.table)
+        self._sketch(self.agents.x[:1])
 
     def _read(self, seconds: float, evaluate: bool) -> Reading:
         x, trials = self.agents.x, self.block.trials

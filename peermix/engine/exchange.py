@@ -65,14 +65,20 @@ class BlockExchange:
 
     def inbox(self, table: Tensor) -> Inbox:
         routes, broadcasts, self._message = self._routes, self._message, {}
-        if self._attackers:
-            table = self._attackers.with_lies(table, routes)
-        edges = self._screen.sound_edges(table, routes, self.courier.round)
+        heard = self._attackers.with_lies(table, routes) if self._attackers else table
+        edges = self._screen.sound_edges(heard, routes, self.courier.round)
         if self.audit:
             lies_told = self._attackers.told if self._attackers else None
-            edges = self.audit.check(edges, routes, broadcasts, table, lies_told)
+            edges, unsigned = self.audit.check(edges, routes, broadcasts, heard, lies_told)
+            # A public copy that took in an unsigned delta must not be trusted in later rounds either.
+            spoil({"x": table}, unsigned[(unsigned >= len(self._block)) & (unsigned < len(table))])
             self.bytes_sent += self.audit.bytes_last_round
-        return Inbox(table, edges, self._steps)
+        return Inbox(heard, edges, self._steps)
+
+    def trial_inbox(self, like: Tensor) -> Inbox:
+        """A narrow inbox of zeros, which involves no neighbour."""
+        edges = self._routes.edges
+        return Inbox(like.new_zeros(max(self.senders, edges.rows.max(initial=0) + 1), 2), edges, self._steps)
 
     def allreduce(self, vectors: Tensor) -> None:
         self.bytes_sent += collectives.allreduce(vectors, self._block, self.courier)

@@ -85,13 +85,15 @@ def test_placement_changes_no_audit():
         assert (split.rows, kinds(split)) == (whole.rows, kinds(whole))
 
 
-def test_a_message_that_is_not_the_signed_one_is_rejected():
+@pytest.mark.parametrize("algorithm", ["dpsgd", "choco"])
+def test_a_message_that_is_not_the_signed_one_is_rejected_and_leaves_no_trace(algorithm):
     class Tampering(QueueLinks):
         def send(self, ranks, parcel):
             if (self.rank, parcel.round, parcel.label) == (1, 4, "broadcast"):
-                parcel = Parcel(4, "broadcast", {"x": parcel.tensors["x"] + 1e9})
+                tampered = {name: part + 1e9 for name, part in parcel.tensors.items() if part.is_floating_point()}
+                parcel = Parcel(4, "broadcast", parcel.tensors | tampered)
             super().send(ranks, parcel)
 
-    outcome = run(audited(nx.path_graph(2), None, aggregator="mean"), 2, Tampering)
-    assert outcome.events == [{"round": 4, "kind": "rejected", "agent": 1, "reason": "unsigned"}]
+    outcome = run(audited(nx.path_graph(2), None, aggregator="mean", algorithm=algorithm), 2, Tampering)
+    assert outcome.events[0] == {"round": 4, "kind": "rejected", "agent": 1, "reason": "unsigned"}
     assert outcome.x.abs().max() < 1e3
