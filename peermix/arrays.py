@@ -1,5 +1,7 @@
 """Names for the array types that recur."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -9,6 +11,7 @@ Indices = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Tensors = dict[str, Tensor]
+Memory = dict[str, Any]  # what an aggregator or an attack keeps from round to round
 
 
 def bytes_as_tensor(content: bytes) -> Tensor:

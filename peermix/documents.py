@@ -3,6 +3,7 @@
 import copy
 import io
 import json
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from peermix.topologies.file import GraphFile
 
 BUILT_IN = Path(__file__).parent / "studies"
 LARGEST_SPEC = 8 * 2**20  # bytes
+UNREADABLE = (YAMLError, ValueError, LookupError, TypeError, AttributeError, RecursionError)  # odd YAML tags raise any
 
 Document = dict[str, Any]
 
@@ -39,7 +41,7 @@ def is_study(document: Document) -> bool:
 
 
 def beside(folder: Path) -> Callable[[Path], Path]:
-    return lambda path: (folder / path.expanduser()).resolve()
+    return lambda path: (folder / os.path.expanduser(path)).resolve()  # noqa: PTH111 (Path's raises)
 
 
 def parse_beside(document: Document, folder: Path, remote: bool = False) -> Spec:
@@ -74,8 +76,8 @@ def decode(content: bytes, source: str, is_json: bool) -> Document:
         document = json.loads(content, object_pairs_hook=_without_repeats) if is_json else _yaml().load(content)
     except MarkedYAMLError as error:
         raise InputError(f"{source}, line {error.problem_mark.line + 1}: {error.problem}") from None
-    except (YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{source}: {error}") from None
+    except UNREADABLE as error:
+        raise InputError(f"{source}: cannot be read: {error}") from None
     if not isinstance(document, dict):
         raise InputError(f"{source}: a spec is a mapping of keys such as `task` and `rounds`")
     return document
@@ -94,13 +96,13 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     try:
         if equals and key.strip():
             return key.strip(), _yaml().load(value)
-    except (YAMLError, ValueError):
+    except UNREADABLE:
         pass
     raise InputError(f"--set {setting}: expected key=value with the value in YAML, such as optimizer.lr=0.05")
 
 
 def overridden(document: Document, overrides: Iterable[tuple[str, Any]]) -> Document:
-    """A copy with each dotted key set. A change of `kind` drops the keys that only the old kind has."""
+    """A copy with each dotted key set, or removed by `None`. A new `kind` drops the keys that only the old has."""
     document = copy.deepcopy(document)
     for dotted, value in overrides:
         *parents, key = dotted.split(".")
@@ -114,7 +116,10 @@ def overridden(document: Document, overrides: Iterable[tuple[str, Any]]) -> Docu
         if key == "kind":
             for stale in _keys_lost(str(node.get("kind")), str(value)):
                 node.pop(stale, None)
-        node[key] = copy.deepcopy(value)
+        if value is None and key in node:
+            del node[key]
+        else:
+            node[key] = copy.deepcopy(value)
     return document
 
 

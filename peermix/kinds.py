@@ -70,12 +70,17 @@ class Config(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, value: Any) -> Any:
-        if isinstance(value, dict) and not cls._is_slot():
-            for key in value:
-                if key not in cls.model_fields:
-                    raise ValueError(f"unknown key `{key}`; {suggestion(key, cls.model_fields)}")
-        return value
+    def _check_keys(cls, given: Any) -> Any:
+        """Refuses unknown keys, and gives a slot that names no `kind` its default one."""
+        if not isinstance(given, dict) or cls._is_slot():
+            return given
+        completed = dict(given)
+        for key, value in given.items():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key `{key}`; {suggestion(key, cls.model_fields)}")
+            if isinstance(value, dict) and isinstance(default := cls.model_fields[key].default, Kind):
+                completed[key] = {"kind": default.kind} | value
+        return completed
 
     @classmethod
     def _is_slot(cls) -> bool:

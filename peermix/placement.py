@@ -32,6 +32,10 @@ class Placement:
         return np.where(agents < self.agents, agents * self.workers // self.agents, dealt)
 
     @cached_property
+    def attackers_ranks(self) -> list[int]:
+        return sorted(set(self.ranks_of(np.array(self.corrupt, dtype=np.int64)).tolist()))
+
+    @cached_property
     def honest(self) -> Mask:
         """The agents that metrics cover: those that are never corrupt."""
         return ~np.isin(np.arange(self.agents), self.corrupt)

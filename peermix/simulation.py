@@ -1,12 +1,14 @@
 """A whole run in one process, with no network."""
 
 import logging
+import threading
+from collections.abc import Callable
 
 from peermix.engine.engine import Engine
 from peermix.engine.horizon import Aborted, Horizon
 from peermix.errors import PeermixError
 from peermix.results.folder import ResultFolder
-from peermix.results.recorder import Recorder, Summary
+from peermix.results.recorder import ONGOING, Recorder, Summary
 from peermix.spec import Spec
 
 log = logging.getLogger(__name__)
@@ -18,21 +20,20 @@ class Simulation:
     def __init__(self, spec: Spec, folder: ResultFolder) -> None:
         self._spec, self._horizon = spec, Horizon()
         self._recorder = Recorder.queued(spec, folder)
+        self._recording = threading.Lock()
 
     def run(self) -> Summary:
         try:
             engine = Engine.alone(self._spec)
-            self._recorder.begin(engine.spec, engine.facts)
+            self._record(self._recorder.begin, engine.spec, engine.facts)
             for reading in engine.run(self._horizon):
-                self._recorder.record([reading])
+                self._record(self._recorder.record, [reading])
             states = {key: part for state in engine.final_states() for key, part in state.items()}
-            self._recorder.complete(states, engine.average_model())
-        except Aborted:
-            self._recorder.end("stopped")
+            self._record(self._recorder.complete, states, engine.average_model())
         except Exception as error:
-            if not isinstance(error, PeermixError):
+            if not isinstance(error, PeermixError | Aborted):
                 log.debug("the run failed", exc_info=True)
-            self._recorder.fail(error)
+            self._record(self._recorder.fail, error)
         return self.summary()
 
     def summary(self) -> Summary:
@@ -43,5 +44,11 @@ class Simulation:
         self._horizon.end_at(self._horizon.promise() + 1)
 
     def abort(self) -> None:
-        """End before the next round, with the metrics alone."""
+        """End now, with the metrics alone. The thread in `run` leaves when it reaches its next round."""
+        self._record(self._recorder.end, "stopped")
         self._horizon.abort()
+
+    def _record(self, write: Callable[..., None], *arguments: object) -> None:
+        with self._recording:
+            if self.summary()["status"] in ONGOING:
+                write(*arguments)

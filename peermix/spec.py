@@ -83,6 +83,11 @@ class Spec(Config):
         if self.rounds and adversary.from_round > self.rounds:
             raise ValueError(_too_late(self.rounds))
 
+    def unused_keys(self) -> list[str]:
+        """Allowed, so that one spec can serve an algorithm and its controls."""
+        idle = ["optimizer"] * (not self.algorithm.learns) + ["topology", "weights"] * (not self.algorithm.uses_graph)
+        return [key for key in idle if getattr(self, key) != Spec.model_fields[key].default]
+
     def placement(self, workers: int) -> Placement:
         return Placement(self.agents, workers, self.adversary.corrupt(self.agents) if self.adversary else ())
 

@@ -22,6 +22,8 @@ def judge(spec: Spec, stage: Stage) -> Verdict:
     graph, honest, rule = stage.graphs[0], ~stage.corrupt, f"`{spec.aggregator.kind}`"
     if isinstance(spec.aggregator, Mean):
         return Verdict(False, "`mean` is no defence: one corrupt agent can move everyone anywhere")
+    if not len(graph.senders):
+        return Verdict(False, "a single agent hears nobody")
     among_honest = sparse.csr_array(graph.matrix()[honest][:, honest])
     if (parts := sparse.csgraph.connected_components(among_honest, connection="strong")[0]) > 1:
         return Verdict(False, f"the corrupt agents cut the honest ones into {parts} parts")

@@ -1,11 +1,11 @@
 """`peermix check`."""
 
-from rich.filesize import decimal
 from rich.table import Table
 
 from peermix.documents import load_spec
 from peermix.engine.signatures import LAYOUT
 from peermix.forecast import forecast
+from peermix.results.formats import format_bytes
 from peermix_cli.progress import console
 
 
@@ -17,14 +17,17 @@ def check_spec(source: str, settings: list[str]) -> None:
         degree = f"{degrees.min()}" + (f" to {degrees.max()}" if degrees.max() > degrees.min() else "")
         lines["graph"] = f"{spec.topology.kind}, {len(found.graph.senders):,} directed edges, degree {degree}"
         lines["spectral gap"] = f"{found.graph.spectral_gap():.6g} with {spec.weights} weights"
-        lines["defence"] = f"{'possible' if found.verdict.carries else 'none'}: {found.verdict.reason}"
+        verdict = "possible, which promises no accuracy" if found.verdict.carries else "none"
+        lines["defence"] = f"{verdict}: {found.verdict.reason}"
+    if spec.unused_keys():
+        lines["unused"] = f"{spec.algorithm.kind} takes no notice of {', '.join(spec.unused_keys())}"
     if spec.audit:
         most = LAYOUT.size * spec.agents * len(found.graph.senders)
-        lines["audit"] = f"adds about {decimal(most)} of signatures a round to the bytes below"
+        lines["audit"] = f"adds about {format_bytes(most)} of signatures a round to the bytes below"
     lines |= {
         "parameters": f"{found.parameters:,} an agent",
-        "bytes a round": f"{found.bytes_per_round:,} over all agents; {decimal(found.total_bytes)} for the run",
-        "memory": f"about {decimal(found.memory)} for all agents' state, beside the data and torch itself",
+        "bytes a round": f"{found.bytes_per_round:,} over all agents; {format_bytes(found.total_bytes)} for the run",
+        "memory": f"about {format_bytes(found.memory)} for all agents' state, beside the data and torch itself",
         "leaves an agent": f"{spec.algorithm.sends}; and, to be measured and saved, its metrics and its model",
     }
     if spec.adversary and spec.adversary.listens:

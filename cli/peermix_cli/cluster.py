@@ -103,9 +103,10 @@ def local_cluster(spec: Spec, folder: ResultFolder, workers: int, port: int) -> 
         parent = None if len(tempfile.gettempdir()) <= LONGEST_SOCKET_FOLDER else "/tmp"
         private = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="peermix-", dir=parent)))
         join_token = tokens.new_secret()
-        coordinator = stack.enter_context(closing(Coordinator(private, f"unix:{private}/coordinator", join_token)))
         processes = [stack.enter_context(closing(WorkerProcess(f"w{n}", private, join_token))) for n in range(workers)]
         _share_cores(processes, spec.threads)
+        # Closed before the workers, so that it does not take their end for a fault.
+        coordinator = stack.enter_context(closing(Coordinator(private, f"unix:{private}/coordinator", join_token)))
 
         # Imported while the workers start.
         from peermix_dashboard.access import Access

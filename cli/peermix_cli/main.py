@@ -1,5 +1,7 @@
 """The commands and their options. Each imports what it needs when it runs, so that `--help` never waits for torch."""
 
+import logging
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from peermix.errors import InputError, PeermixError
+from peermix.errors import InputError, PeermixError, describe
 from peermix_cli import process
 
 app = typer.Typer(
@@ -148,6 +150,9 @@ def health(address: Annotated[str, Argument(metavar="HOST:PORT", help="Its gRPC 
 def main() -> None:
     try:
         app(prog_name="peermix")
-    except PeermixError as error:
-        print(f"error: {error}", file=sys.stderr)
+    except SystemExit as leaving:
+        sys.exit(1 if leaving.code == 128 + signal.SIGINT else leaving.code)
+    except Exception as error:
+        logging.getLogger(__name__).debug("the command failed", exc_info=True)
+        print(f"error: {describe(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

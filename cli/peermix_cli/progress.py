@@ -1,12 +1,13 @@
 """Follows a run to its end, wherever it runs."""
 
+import io
 import time
-from typing import Protocol
+from typing import Any, Protocol
 
 from rich.console import Console
-from rich.filesize import decimal
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from peermix.results.formats import format_bytes
 from peermix.results.recorder import ONGOING, Summary
 from peermix_cli.process import Interrupts
 
@@ -14,7 +15,19 @@ POLL_SECONDS = 0.1
 PLAIN_LINE_SECONDS = 10  # between lines of progress where there is no terminal
 SHOWN = {"loss": ".4g", "accuracy": ".4f", "sd": ".4g", "consensus": ".2e"}
 
-console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+class ForgivingOutput(io.FileIO):
+    """A closed pipe or terminal must not end a run, nor keep it from saving its results."""
+
+    def write(self, content: Any) -> int:
+        try:
+            return super().write(content)
+        except OSError:
+            return len(content)
+
+
+output = io.TextIOWrapper(ForgivingOutput(1, "w", closefd=False), errors="replace", write_through=True)
+console = Console(file=output, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 class Run(Protocol):
@@ -57,4 +70,4 @@ def follow(run: Run, interrupts: Interrupts) -> Summary:
 
 def figures(summary: Summary) -> str:
     parts = [f"{name} {summary[name]:{style}}" for name, style in SHOWN.items() if summary.get(name) is not None]
-    return "  ".join([*parts, f"sent {decimal(summary['bytes_sent'])}"] if "bytes_sent" in summary else parts)
+    return "  ".join([*parts, f"sent {format_bytes(summary['bytes_sent'])}"] if "bytes_sent" in summary else parts)

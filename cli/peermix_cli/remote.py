@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
 
 import httpx
 
@@ -22,7 +21,8 @@ class RemoteRun:
         token = tokens.from_environment(tokens.API)
         if token is None:
             raise InputError(f"--on needs {tokens.API}; on the coordinator's machine, `peermix token` prints it")
-        self.url = (url if "://" in url else f"http://{url}").rstrip("/")
+        # The sign-in link, or the API's own address, will do as well.
+        self.url = (url if "://" in url else f"http://{url}").partition("#")[0].rstrip("/").removesuffix("/api")
         with self._explaining():
             headers = {b"Authorization": f"Bearer {token}".encode()}
             self._http = httpx.Client(base_url=f"{self.url}/api/", headers=headers, timeout=TIMEOUT_SECONDS)
@@ -45,7 +45,8 @@ class RemoteRun:
             _answer(self._http.post(f"runs/{self.id}/stop"))
 
     def abort(self) -> None:
-        raise PeermixError(f"left run {self.id} to stop by itself; its results stay at {self.url}")
+        with self._explaining():
+            _answer(self._http.post(f"runs/{self.id}/stop", params={"now": True}))
 
     def fetch(self, folder: ResultFolder) -> None:
         names = [name for name in FILES if name in self._summary.get("files", ())]
@@ -70,11 +71,11 @@ class RemoteRun:
             raise PeermixError(f"no answer from the coordinator at {self.url}: {error}") from None
 
 
-def _answer(response: httpx.Response) -> Any:
-    try:
-        body = response.json()
-    except ValueError:
-        raise PeermixError(f"{response.url} answered {response.status_code}, and not as a coordinator does") from None
-    if response.is_success:
-        return body
-    raise (InputError if response.is_client_error else PeermixError)(f"the coordinator says: {body.get('detail')}")
+def _answer(response: httpx.Response) -> Summary:
+    """Every route that is used here answers with a run's `id`, or with an error's `detail`."""
+    with suppress(ValueError, TypeError, KeyError):
+        body: Summary = response.json()
+        if response.is_success and body["id"]:
+            return body
+        raise (InputError if response.is_client_error else PeermixError)(f"{response.url} says: {body['detail']}")
+    raise InputError(f"{response.url} answered {response.status_code}, and not as a coordinator does")

@@ -1,9 +1,12 @@
 """`peermix run`."""
 
+import atexit
 import itertools
+import os
 import re
 import threading
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +27,7 @@ def run_spec(
     """Returns the exit status."""
     spec = load_spec(source, settings, remote=on is not None)
     spec.graph()
-    folder = ResultFolder(out or new_folder(spec.name))
-    folder.check_free()
-    with process.counting_interrupts() as interrupts:
+    with _result_folder(out, spec.name) as folder, process.counting_interrupts() as interrupts:
         if simulate:
             summary = _simulate(spec, folder, interrupts)
         elif on is not None:
@@ -36,9 +37,27 @@ def run_spec(
     return _conclude(summary, folder)
 
 
-def new_folder(name: str | None) -> Path:
-    stem = re.sub(r"[^\w-]+", "-", name or "")[:60].strip("-") or "run"
-    return next(path for n in itertools.count(1) if not (path := Path("runs", f"{stem}-{n}")).exists())
+@contextmanager
+def _result_folder(out: Path | None, name: str | None) -> Iterator[ResultFolder]:
+    """A default folder is made at once, so that no other run takes it, and removed if it stays empty."""
+    folder = ResultFolder(out or _new_folder(re.sub(r"[^\w-]+", "-", name or "")[:60].strip("-") or "run"))
+    folder.check_free()
+    try:
+        yield folder
+    finally:
+        if out is None and not folder.files():
+            with suppress(OSError):
+                folder.path.rmdir()
+
+
+def _new_folder(stem: str) -> Path:
+    path = next(path for n in itertools.count(1) if not os.path.lexists(path := Path("runs", f"{stem}-{n}")))
+    try:
+        ResultFolder(path).check_free()
+        path.mkdir(parents=True)
+    except FileExistsError:
+        return _new_folder(stem)
+    return path
 
 
 def _simulate(spec: Spec, folder: ResultFolder, interrupts: process.Interrupts) -> Summary:
@@ -46,11 +65,15 @@ def _simulate(spec: Spec, folder: ResultFolder, interrupts: process.Interrupts) 
 
     _introduce(spec, "in one process")
     simulation = Simulation(spec, folder)
-    threading.Thread(target=simulation.run, name="simulation").start()
+    thread = threading.Thread(target=simulation.run, name="simulation", daemon=True)
+    thread.start()
     try:
         return follow(simulation, interrupts)
     finally:
         simulation.abort()
+        thread.join(1)
+        if thread.is_alive():  # deep in native code, which crashes if the interpreter shuts down around it
+            atexit.register(os._exit, 1)
 
 
 def _run_remotely(spec: Spec, folder: ResultFolder, interrupts: process.Interrupts, url: str) -> Summary:
@@ -82,6 +105,8 @@ def _introduce(spec: Spec, where: str) -> None:
     graph = f", {spec.topology.kind} topology" if spec.algorithm.uses_graph else ""
     console.print(f"{spec.algorithm.kind} with {spec.agents} agents{graph}, {where}.")
     console.print(f"Each agent sends {spec.algorithm.sends}.")
+    if spec.unused_keys():
+        console.print(f"It takes no notice of {', '.join(spec.unused_keys())}.")
     if spec.adversary:
         corrupt = name_agents(np.array(spec.adversary.corrupt(spec.agents)))
         attack = f"{spec.adversary.attack.kind} from round {spec.adversary.from_round}"
@@ -95,7 +120,7 @@ def _conclude(summary: Summary, folder: ResultFolder) -> int:
         console.print(f"{status.capitalize()} after {pace}: {figures(summary)}")
         if summary["expelled"]:
             console.print(f"Expelled for equivocation: {name_agents(np.array(summary['expelled']))}.")
-        console.print(f"Results: {folder.path}, with the figures in {REPORT}")
+        console.print(f"Results: {folder.path}" + f", with the figures in {REPORT}" * (REPORT in folder.files()))
     elif status == "stopped":
         console.print("Stopped before the first round.")
     if summary.get("error"):

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from peermix.errors import InputError, PeermixError
+from peermix.results.folder import WriteError
 from peermix.results.formats import format_duration
 from peermix.sweeps.batches import make_batches
 from peermix.sweeps.folder import RESULTS, STUDY, SweepFolder
@@ -46,6 +47,8 @@ def _carry_out(sweep: Sweep, jobs: int | None, fresh: bool) -> int:
         try:
             if not sweep.complete:
                 _run_pending(sweep, jobs, interrupts)
+        except WriteError as error:
+            raise PeermixError(f"{error}; once that is mended, {resume} goes on") from None
         except PeermixError as error:
             if isinstance(error, InputError) and fresh and not sweep.counts:
                 folder.vacate()
@@ -54,8 +57,6 @@ def _carry_out(sweep: Sweep, jobs: int | None, fresh: bool) -> int:
                 sweep.write_table()
                 advice = f"Correct it, in {folder.path / STUDY} if need be; then " * isinstance(error, InputError)
                 raise type(error)(f"{error}\n{advice}{resume} does the rest.") from None
-        except OSError as error:
-            raise PeermixError(f"{folder.path}: {error.strerror}; once that is mended, {resume} goes on") from None
         sweep.write_table()
     tally = f"{_tally(sweep)}, after {format_duration(time.monotonic() - began)}"
     if not sweep.complete:

@@ -1,6 +1,7 @@
 """The REST routes under /api."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request
@@ -16,7 +17,7 @@ from peermix_dashboard.bodies import read_body
 from peermix_dashboard.stream import follow
 
 
-def api_routes(coordinator: Coordinator) -> APIRouter:
+def api_routes(coordinator: Coordinator, closing: Callable[[], bool]) -> APIRouter:
     api = APIRouter(prefix="/api")
 
     def with_files(summary: Summary) -> Summary:
@@ -64,12 +65,13 @@ def api_routes(coordinator: Coordinator) -> APIRouter:
 
     @api.get("/runs/{id}/stream")
     def stream_run(id: str) -> Response:
-        events = follow(coordinator.folder(id), lambda: read_run(id))
+        events = follow(coordinator.folder(id), lambda: read_run(id), closing)
         return StreamingResponse(events, media_type="text/event-stream")
 
     @api.post("/runs/{id}/stop")
-    def stop_run(id: str) -> Summary:
-        coordinator.stop(id)
+    def stop_run(id: str, now: bool = False) -> Summary:
+        """With `now`, skip the last evaluation and the models."""
+        (coordinator.abort if now else coordinator.stop)(id)
         return read_run(id)
 
     @api.get("/workers")

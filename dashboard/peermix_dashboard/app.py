@@ -1,5 +1,6 @@
 """The web application: the API, the page, and signing in."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from fastapi import FastAPI, HTTPException, Request
@@ -18,11 +19,11 @@ STATIC = Path(__file__).parent / "static"
 STATUS_OF = {InputError: 422, UnknownRun: 404, QueueFull: 429}
 
 
-def create_app(coordinator: Coordinator, access: Access) -> FastAPI:
+def create_app(coordinator: Coordinator, access: Access, closing: Callable[[], bool]) -> FastAPI:
     # FastAPI's own documentation pages load scripts from the internet.
     app = FastAPI(title="peermix", version=peermix.__version__, docs_url=None, redoc_url=None)
     app.add_middleware(Guard, access=access)
-    app.include_router(api_routes(coordinator))
+    app.include_router(api_routes(coordinator, closing))
     app.mount("/static", StaticFiles(directory=STATIC))
 
     def explain(request: Request, error: Exception) -> Response:

@@ -13,7 +13,7 @@ from peermix_dashboard.app import create_app
 from peermix_proto.channels import join_address
 
 MOST_CONNECTIONS = 512
-SHUTDOWN_SECONDS = 1  # open event streams would otherwise hold up the exit
+SHUTDOWN_SECONDS = 1  # for requests in flight
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -29,7 +29,7 @@ class Dashboard:
         host, port = listener.getsockname()[:2]
         self.url = f"http://{join_address('127.0.0.1' if host in ('0.0.0.0', '::') else host, port)}"
         config = uvicorn.Config(
-            create_app(coordinator, access),
+            create_app(coordinator, access, closing=lambda: self._server.should_exit),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -37,7 +37,7 @@ class Dashboard:
             limit_concurrency=MOST_CONNECTIONS,
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
-        self._server = uvicorn.Server(config)
+        self._server: uvicorn.Server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), name="dashboard", daemon=True)
         self._thread.start()
 

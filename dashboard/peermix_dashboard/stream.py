@@ -13,13 +13,15 @@ KEEP_ALIVE_SECONDS = 10
 EVENT_NAMES = {METRICS: b"metrics", EVENTS: b"event"}
 
 
-async def follow(folder: ResultFolder, summary_now: Callable[[], Summary]) -> AsyncIterator[bytes]:
+async def follow(
+    folder: ResultFolder, summary_now: Callable[[], Summary], closing: Callable[[], bool]
+) -> AsyncIterator[bytes]:
     """Tails the result files from their start, so a slow reader costs no memory and misses no row."""
     offsets = dict.fromkeys(EVENT_NAMES, 0)
     sent, last_spoke = None, time.monotonic()
     while True:
         # Read before the rows: if it says that the run has ended, they are complete.
-        summary, frames = summary_now(), []
+        last, summary, frames = closing(), summary_now(), []
         for file, event in EVENT_NAMES.items():
             lines = await asyncio.to_thread(folder.lines, file, offsets[file])
             offsets[file] += sum(map(len, lines))
@@ -30,6 +32,6 @@ async def follow(folder: ResultFolder, summary_now: Callable[[], Summary]) -> As
         if frames or time.monotonic() - last_spoke > KEEP_ALIVE_SECONDS:
             last_spoke = time.monotonic()
             yield b"".join(frames) or b": keep-alive\n\n"
-        if summary["status"] not in ONGOING:
+        if last or summary["status"] not in ONGOING:
             return
         await asyncio.sleep(POLL_SECONDS)

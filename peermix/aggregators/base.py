@@ -1,16 +1,14 @@
 """What an aggregator provides."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from torch import Tensor
 
-from peermix.arrays import Mask
+from peermix.arrays import Mask, Memory
 from peermix.inbox import Inbox
 from peermix.kinds import Count, Kind
 from peermix.topologies.graph import Graph
-
-Memory = dict[str, Any]
 
 
 class Aggregator(Kind):

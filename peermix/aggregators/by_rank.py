@@ -2,8 +2,9 @@
 
 from torch import Tensor
 
-from peermix.aggregators.base import Aggregator, Memory, Trimming
+from peermix.aggregators.base import Aggregator, Trimming
 from peermix.aggregators.middle import AS_MANY_AS_POSSIBLE, pull_to_middle
+from peermix.arrays import Memory
 from peermix.inbox import Inbox
 
 

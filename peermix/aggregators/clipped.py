@@ -1,7 +1,8 @@
 import numpy as np
 from torch import Tensor
 
-from peermix.aggregators.base import Aggregator, Memory
+from peermix.aggregators.base import Aggregator
+from peermix.arrays import Memory
 from peermix.inbox import Inbox
 from peermix.kinds import Positive
 

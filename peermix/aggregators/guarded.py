@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from peermix.aggregators.base import Aggregator, Memory
-from peermix.arrays import Floats, Mask
+from peermix.aggregators.base import Aggregator
+from peermix.arrays import Floats, Mask, Memory
 from peermix.inbox import Inbox
 from peermix.primitives import square_norms
 from peermix.topologies.graph import Graph
@@ -52,7 +52,8 @@ class Guarded(Aggregator):
         metropolis = (edges.weights > 0) / (1 + np.maximum(degree, sender_degree))
         heard = edges.total(metropolis)
         vote = metropolis / (heard + TINY)[i]
-        length = stretch * np.minimum(inbox.distances(inbox.own), HUGE)
+        distance = inbox.distances(inbox.own)
+        length = stretch * np.minimum(distance, HUGE)
         need = inbox.steps / np.where(heard > 0, heard, 1)
         guard = memory.get("guard") or _first_guard(inbox, length, vote, need)
 
@@ -62,7 +63,7 @@ class Guarded(Aggregator):
         most_slack = TIGHT + SPARSE / root_d / (degree * sender_degree**2)
         radius = need[i] + np.minimum(guard.slack[i], most_slack) * guard.scale[i]
         clip = _within(radius, length)
-        keep = clip * _within(((1 + HORIZON / root_d) * peak)[i], length)
+        keep = clip * _within(((1 + HORIZON / root_d) * peak)[i], length) * (distance < HUGE)
 
         # In many dimensions honest edges look alike, both in length and in trend.
         trends = guard.trends

@@ -1,6 +1,7 @@
 from torch import Tensor
 
-from peermix.aggregators.base import Memory, Trimming
+from peermix.aggregators.base import Trimming
+from peermix.arrays import Memory
 from peermix.inbox import Inbox
 
 

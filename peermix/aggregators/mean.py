@@ -1,6 +1,7 @@
 from torch import Tensor
 
-from peermix.aggregators.base import Aggregator, Memory
+from peermix.aggregators.base import Aggregator
+from peermix.arrays import Memory
 from peermix.inbox import Inbox
 
 

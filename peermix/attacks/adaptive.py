@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from peermix.arrays import Floats
-from peermix.attacks.base import LARGE, Attack, Memory, Scene
+from peermix.arrays import Floats, Memory
+from peermix.attacks.base import LARGE, Attack, Scene
 from peermix.primitives import row_sums, square_norms
 
 TINY = 1e-30

@@ -1,16 +1,14 @@
 """What an attack provides, and what it gets to know."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar, Protocol
+from typing import ClassVar, Protocol
 
 from torch import Tensor
 
-from peermix.arrays import Indices, Mask
+from peermix.arrays import Indices, Mask, Memory
 from peermix.kinds import Kind
 
 LARGE = 1e6  # the default size of a crude lie, and the most that a search adds to a coordinate
-
-Memory = dict[str, Any]
 
 
 class Scene(Protocol):

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from peermix.attacks.base import LARGE, Attack, Memory, Scene
+from peermix.arrays import Memory
+from peermix.attacks.base import LARGE, Attack, Scene
 from peermix.kinds import Number, Positive
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from peermix.arrays import Mask
-from peermix.attacks.base import LARGE, Attack, Memory, Scene
+from peermix.arrays import Mask, Memory
+from peermix.attacks.base import LARGE, Attack, Scene
 from peermix.kinds import Number
 
 

@@ -2,7 +2,8 @@
 
 from torch import Tensor
 
-from peermix.attacks.base import Attack, Memory, Scene
+from peermix.arrays import Memory
+from peermix.attacks.base import Attack, Scene
 
 
 class SignFlip(Attack):

@@ -1,6 +1,7 @@
 from torch import Tensor
 
-from peermix.attacks.base import Attack, Memory, Scene
+from peermix.arrays import Memory
+from peermix.attacks.base import Attack, Scene
 
 
 class Frame(Attack):

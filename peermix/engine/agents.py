@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor
 
-from peermix.aggregators.base import Memory
+from peermix.arrays import Memory
 from peermix.compressors.base import Generators
 from peermix.inbox import Inbox
 from peermix.placement import Block

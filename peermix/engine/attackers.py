@@ -4,8 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from peermix.arrays import Floats
-from peermix.attacks.base import Memory
+from peermix.arrays import Floats, Memory
 from peermix.engine.links import Courier
 from peermix.engine.routes import Routes, grouped
 from peermix.engine.scene import AttackScene
@@ -26,7 +25,7 @@ class Attackers:
         self._steps, self._shares_steps = steps, self._attack.adapts and spec.aggregator.reads_steps
         self._scene = scene = AttackScene(spec, block, stages)
         self._memory: Memory = {}
-        self._hosts = np.unique(block.placement.ranks_of(np.array(block.placement.corrupt))).tolist()
+        self._hosts = block.placement.attackers_ranks
         origins, destinations = (block.placement.ranks_of(agents) for agents in (scene.senders, scene.receivers))
         told, heard = np.flatnonzero(origins == block.rank), np.flatnonzero(destinations == block.rank)
         self._lies_to = grouped(told, destinations[told])

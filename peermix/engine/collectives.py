@@ -48,6 +48,10 @@ def honest_average(states: Tensor, block: Block, courier: Courier) -> Tensor:
     return mean
 
 
+def wait_for_all(block: Block, courier: Courier) -> None:
+    honest_average(torch.empty(len(block), 0), block, courier)
+
+
 def honest_part(rows: Tensor, block: Block) -> Tensor:
     """From a row for each agent of the block to [trials, honest agents, ...]."""
     by_trial: Tensor = rows.unflatten(0, (block.trials, -1))

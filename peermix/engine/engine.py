@@ -8,7 +8,7 @@ from torch import Tensor
 
 from peermix.arrays import Tensors
 from peermix.engine.agents import BlockAgents
-from peermix.engine.collectives import honest_average, honest_part
+from peermix.engine.collectives import honest_average, honest_part, wait_for_all
 from peermix.engine.exchange import BlockExchange
 from peermix.engine.horizon import Horizon
 from peermix.engine.links import Links, NoLinks
@@ -95,13 +95,16 @@ class Engine:
 
     def _read(self, seconds: float, evaluate: bool) -> Reading:
         x, trials = self.agents.x, self.block.trials
-        by_agent = {"loss": self._learner.loss(x, self.agents.round), "square_norm": square_norms(x)}
+        state = self._learner.whole_state(x) if evaluate else x  # batch statistics can diverge too
+        if not self.spec.algorithm.uses_graph:  # no neighbour's message keeps this block from running ahead
+            wait_for_all(self.block, self.exchange.courier)
+        by_agent = {"loss": self._learner.loss(x, self.agents.round), "square_norm": square_norms(state)}
         by_trial = {
             "seconds": torch.full((trials,), seconds, dtype=torch.float64),
             "bytes_sent": torch.tensor(self.exchange.bytes_sent),
         }
         if self.spec.task.comparable and evaluate:
-            average = honest_average(self._learner.whole_state(x), self.block, self.exchange.courier)
+            average = honest_average(state, self.block, self.exchange.courier)
             center = average[:, : x.shape[1]].to(x.dtype)
             by_agent["spread"] = square_norms((x.unflatten(0, (trials, -1)) - center[:, None]).flatten(0, 1))
             if self.block.is_last:

@@ -28,8 +28,7 @@ class BlockExchange:
         self._block, self._steps, self.courier = block, steps, Courier(links)
         self.events: list[Event] = []
         self.bytes_sent = np.zeros(block.trials, dtype=np.int64)  # as if every agent had its own worker
-        hosts = np.unique(block.placement.ranks_of(np.array(block.placement.corrupt, dtype=np.int64))).tolist()
-        listeners = hosts if spec.adversary and spec.adversary.listens else []
+        listeners = block.placement.attackers_ranks if spec.adversary and spec.adversary.listens else []
         self._routes_from = {stage.first_round: Routes(block, stage, listeners) for stage in stages}
         self._routes = self._routes_from[1]
         self._screen = Screen(block.trials, len(stages[0].corrupt), self.events)

@@ -46,6 +46,9 @@ class Measurement:
     row: Row
     diverged: bool
 
+    def divergence(self) -> str:
+        return f"the loss or parameters were no longer finite by round {self.row['round']}"
+
 
 @np.errstate(all="ignore")
 def combine(task: Task, readings: Sequence[Reading]) -> list[Measurement]:

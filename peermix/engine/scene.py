@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from peermix.aggregators.base import Memory
-from peermix.arrays import Floats, Indices, Mask
+from peermix.arrays import Floats, Indices, Mask, Memory
 from peermix.engine.collectives import honest_part
 from peermix.engine.routes import Routes
 from peermix.inbox import Inbox

@@ -10,12 +10,24 @@ from typing import Any
 from safetensors.torch import save
 
 from peermix.arrays import Tensors
-from peermix.errors import InputError
+from peermix.errors import InputError, PeermixError
 
 FORMAT = 1
 SPEC, METRICS, EVENTS, SUMMARY = "spec.yaml", "metrics.jsonl", "events.jsonl", "summary.json"
 AGENTS, MODEL, REPORT = "agents.safetensors", "model.safetensors", "report.html"
 FILES = (SPEC, METRICS, EVENTS, SUMMARY, AGENTS, MODEL, REPORT)
+
+
+class WriteError(PeermixError):
+    pass
+
+
+@contextmanager
+def _explaining(kind: type[PeermixError], path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"cannot write {path}: {error.strerror}") from None
 
 
 class ResultFolder:
@@ -24,7 +36,8 @@ class ResultFolder:
 
     def check_free(self) -> None:
         """Refuse, before any work is done, a folder that holds results or cannot be written. Creates nothing."""
-        existing = next(each for each in (self.path, *self.path.absolute().parents) if each.exists())
+        with _explaining(InputError, self.path):
+            existing = next(each for each in (self.path, *self.path.absolute().parents) if each.exists())
         if not existing.is_dir():
             raise InputError(f"{existing} is a file, so {self.path} cannot be a result folder")
         if not os.access(existing, os.W_OK):
@@ -34,11 +47,9 @@ class ResultFolder:
 
     def claim(self) -> None:
         self.check_free()
-        try:
+        with _explaining(InputError, self.path):
             self.path.mkdir(parents=True, exist_ok=True)
             (self.path / SPEC).touch(exist_ok=False)
-        except OSError as error:
-            raise InputError(f"{self.path}: {error.strerror}") from None
 
     def files(self) -> list[str]:
         return [name for name in FILES if (self.path / name).exists()]
@@ -48,8 +59,9 @@ class ResultFolder:
         """A path to write to. Readers see the old file or the whole new one."""
         partial = self.path / f".{name}.partial"
         try:
-            yield partial
-            partial.replace(self.path / name)
+            with _explaining(WriteError, self.path / name):
+                yield partial
+                partial.replace(self.path / name)
         finally:
             partial.unlink(missing_ok=True)
 
@@ -65,7 +77,7 @@ class ResultFolder:
             path.write_bytes(save({key: tensor.contiguous() for key, tensor in tensors.items()}))
 
     def append(self, name: str, row: Mapping[str, Any]) -> None:
-        with (self.path / name).open("a", encoding="utf-8") as file:
+        with _explaining(WriteError, self.path / name), (self.path / name).open("a", encoding="utf-8") as file:
             file.write(json.dumps(row, allow_nan=False) + "\n")
 
     def lines(self, name: str, offset: int = 0) -> list[bytes]:

@@ -69,6 +69,7 @@ class Recorder:
         """For a run whose process died, so that it can be given a proper ending."""
         rows = folder.rows(names.METRICS)
         recorder = cls(folder, summary | (rows[-1] if rows else {}))
+        recorder.update(expelled=[each["agent"] for each in folder.rows(names.EVENTS) if each["kind"] == "expelled"])
         recorder._begun = names.SUMMARY in folder.files()
         return recorder
 
@@ -96,11 +97,7 @@ class Recorder:
         self.summary = {key: each for key, each in self.summary.items() if key not in self._last_row} | measurement.row
         self._last_row = measurement.row
         if measurement.diverged:
-            steps = "`optimizer.lr`" + " or `algorithm.gamma`" * hasattr(self._spec.algorithm, "gamma")
-            raise Diverged(
-                f"the loss or parameters were no longer finite by round {measurement.row['round']}; "
-                f"try a smaller {steps}"
-            )
+            raise Diverged(measurement.divergence() + _advice(self._spec, measurement.row["round"]))
 
     def event(self, kind: str, **details: Any) -> None:
         if self._begun:
@@ -120,13 +117,26 @@ class Recorder:
         """The status changes last, so whoever sees an ended run finds all of its files."""
         summary = self.summary | {"status": status, "error": error}
         try:
-            if self._begun:
-                if status != "finished":
-                    self.event(status, **({"error": error} if error else {}))
-                self.folder.write_json(names.SUMMARY, summary)
-                spec_yaml = (self.folder.path / names.SPEC).read_text(encoding="utf-8")
-                self.folder.write_text(names.REPORT, render_report(summary, self.folder.rows(names.METRICS), spec_yaml))
-        except OSError as problem:
-            summary |= {"status": "failed", "error": error or f"could not write the results: {problem}"}
+            for write in (self._write_report, self._write_ending) if self._begun else ():
+                try:
+                    write(summary)
+                except PeermixError as problem:
+                    summary |= {"status": "failed", "error": summary["error"] or str(problem)}
         finally:
             self.summary = summary
+
+    def _write_report(self, summary: Summary) -> None:
+        spec_yaml = b"".join(self.folder.lines(names.SPEC)).decode()
+        self.folder.write_text(names.REPORT, render_report(summary, self.folder.rows(names.METRICS), spec_yaml))
+
+    def _write_ending(self, summary: Summary) -> None:
+        self.folder.write_json(names.SUMMARY, summary)
+        if summary["status"] != "finished":
+            self.event(summary["status"], **({"error": summary["error"]} if summary["error"] else {}))
+
+
+def _advice(spec: Spec, round: int) -> str:
+    if spec.adversary and round >= spec.adversary.from_round:
+        return f", under the `{spec.adversary.attack.kind}` attack"
+    steps = ["`optimizer.lr`"] * spec.algorithm.learns + ["`algorithm.gamma`"] * hasattr(spec.algorithm, "gamma")
+    return f"; try a smaller {' or '.join(steps)}" if round else ""

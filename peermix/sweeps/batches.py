@@ -34,7 +34,7 @@ def make_batches(pending: Mapping[Cell, list[int]], jobs: int) -> list[Batch]:
 
 
 def _most_trials(spec: Spec) -> int:
-    if not spec.task.batches_trials:
+    if spec.audit or not spec.task.batches_trials:
         return 1
     (graph,) = stages(spec, (spec.seed,))[-1].graphs  # with any added attackers
     dimension = getattr(spec.task, "dimension", None) or 1

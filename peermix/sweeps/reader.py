@@ -8,7 +8,7 @@ from pydantic import Field
 
 from peermix.documents import BUILT_IN, Document, beside, is_study, overridden, parse_setting, read_document
 from peermix.errors import InputError
-from peermix.kinds import Config, Kind, OneOrMany, suggestion
+from peermix.kinds import Config, OneOrMany, suggestion
 from peermix.spec import Spec, parse
 from peermix.sweeps.blame import blaming
 from peermix.sweeps.labels import label
@@ -63,15 +63,10 @@ def _validated(name: str, part: Document, folder: Path) -> Part:
 
 
 def _with_inline_base(part: Document, folder: Path) -> Document:
-    """Default kinds are spelled out, so that a grid can vary `optimizer.lr` where the base names no optimizer."""
-    base = part.get("base")
-    if isinstance(base, str):
-        with blaming("base"):
-            base = _read_base(base, folder)
-    if not isinstance(base, dict):
+    if not isinstance(base := part.get("base"), str):
         return part
-    defaults = {slot: field.default for slot, field in Spec.model_fields.items() if slot not in base}
-    return part | {"base": base | {slot: each.kind for slot, each in defaults.items() if isinstance(each, Kind)}}
+    with blaming("base"):
+        return part | {"base": _read_base(base, folder)}
 
 
 def _read_base(source: str, folder: Path) -> Document:

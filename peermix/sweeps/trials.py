@@ -67,4 +67,4 @@ def _record(trial: Trial, measurement: Measurement, curves: tuple[str, ...]) -> 
         if row.get(metric) is not None:
             trial.curves.setdefault(metric, []).append((row["round"], row[metric]))
     if measurement.diverged:
-        trial.status, trial.error = "diverged", f"the loss or parameters were no longer finite by round {row['round']}"
+        trial.status, trial.error = "diverged", measurement.divergence()

@@ -15,6 +15,8 @@ from peermix.primitives import row_sums, square_norms
 from peermix.randomness import generator
 from peermix.tasks.base import Facts, Learner, Task
 
+MOST_VALUES = 2**28  # every worker draws all agents' coefficients
+
 ForEveryAgent = list[OneOrMany[Number]] | None
 
 
@@ -37,6 +39,8 @@ class Analytic(Task):
         return self.replace(dimension=max(sizes, default=1))
 
     def check(self, honest: Mask) -> None:
+        if len(honest) * (self.dimension or 1) > MOST_VALUES:
+            raise ValueError(f"task.dimension: times `agents`, it may be at most {MOST_VALUES:,}")
         for key in self.ranges:
             if (given := getattr(self, key)) is not None and len(given) != len(honest):
                 raise ValueError(f"task.{key}: has {len(given)} entries, but `agents` is {len(honest)}")

@@ -2,8 +2,10 @@
 
 import zlib
 from dataclasses import replace
+from typing import Annotated
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from peermix.arrays import Floats, Tensors
@@ -33,7 +35,7 @@ class Classification(Task):
     test_data: Data | None = None
     partition: Partition = Iid()
     model: OneOrMany[Model] = Mlp()
-    batch_size: Count = 32
+    batch_size: Annotated[Count, Field(le=2**20)] = 32
     augment: bool = False
 
     @property
@@ -117,7 +119,10 @@ class Classifier(Learner):
 
     def _build(self, model: Model, train: Samples) -> Network:
         torch.default_generator.manual_seed(derived_seed(self._seed, "model"))
-        return Network(model.build(tuple(train.inputs.shape[1:]), len(train.classes)))
+        module = model.build(tuple(train.inputs.shape[1:]), len(train.classes))
+        if self._task.batch_size == 1 and any(isinstance(layer, nn.BatchNorm1d) for layer in module.modules()):
+            raise InputError("task.batch_size: batch normalization needs at least 2 samples")
+        return Network(module)
 
     def _stack(self, by_architecture: list[Tensor]) -> Tensor:
         """A row for each agent. Smaller architectures are padded with zeros."""

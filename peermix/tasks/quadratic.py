@@ -1,7 +1,10 @@
 """f_i(x) = Σ (a_i x − v_i)² over the coordinates."""
 
+from functools import reduce
+from itertools import compress
 from typing import ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,7 +23,7 @@ class Quadratic(Analytic):
 
     def check(self, honest: Mask) -> None:
         super().check(honest)
-        if self.a is not None and not self.coefficients("a", (0,), len(honest))[0, honest].any(0).all():
+        if self.a is not None and not np.all(reduce(np.logical_or, map(np.array, compress(self.a, honest)))):
             raise ValueError("task.a: is 0 for every honest agent, so there is no single optimum")
 
     def load(self, block: Block) -> Learner:

@@ -13,7 +13,7 @@ AGENT_LIMIT = 2**31
 Agent = Annotated[Natural, Field(lt=AGENT_LIMIT)]
 
 
-class Edges(Topology):
+class ListedEdges(Topology):
     kind: str = "edges"
     edges: tuple[tuple[Agent, Agent], ...]
     directed: bool = False

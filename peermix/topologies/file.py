@@ -7,7 +7,7 @@ from peermix.errors import InputError
 from peermix.kinds import SpecPath
 from peermix.topologies.base import Topology
 from peermix.topologies.edge_list import read_edge_list
-from peermix.topologies.edges import Edges
+from peermix.topologies.edges import ListedEdges
 from peermix.topologies.graphml import read_graphml
 
 GRAPHML_SUFFIXES = (".graphml", ".xml")
@@ -27,11 +27,11 @@ class GraphFile(Topology):
     def one_way(self) -> bool:
         return self.as_edges().directed if self.directed is None else self.directed
 
-    def as_edges(self) -> Edges:
+    def as_edges(self) -> ListedEdges:
         """The same graph, in a form that no longer needs the file."""
         try:
             if self.path.suffix.lower() not in GRAPHML_SUFFIXES:
-                return Edges(edges=read_edge_list(self.path), directed=bool(self.directed))
+                return ListedEdges(edges=read_edge_list(self.path), directed=bool(self.directed))
             declared = read_graphml(self.path)
         except OSError as error:
             raise InputError(f"cannot read {self.path}: {error.strerror}") from None

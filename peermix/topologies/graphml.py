@@ -4,10 +4,10 @@ from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
 from peermix.errors import InputError
-from peermix.topologies.edges import AGENT_LIMIT, Edges
+from peermix.topologies.edges import AGENT_LIMIT, ListedEdges
 
 
-def read_graphml(path: Path) -> Edges:
+def read_graphml(path: Path) -> ListedEdges:
     """Nodes whose ids are all numbers keep them. Otherwise they are numbered from 0 in the file's order."""
     import networkx as nx
 
@@ -28,4 +28,4 @@ def read_graphml(path: Path) -> Edges:
     if (highest := max(agent.values(), default=0)) >= AGENT_LIMIT:
         raise InputError(f"{path}: node {highest} is not an agent; agents are numbered from 0")
     edges = tuple((agent[source], agent[target]) for source, target in graph.edges())
-    return Edges(edges=edges, directed=graph.is_directed())
+    return ListedEdges(edges=edges, directed=graph.is_directed())

@@ -118,7 +118,7 @@ class PeerServicer:
     """Missing associated documentation comment in .proto file."""
 
     def Deliver(self, request_iterator, context):
-        """Everything that one worker sends another during a run. Its metadata carries the run's key and the sender's rank.
+        """Everything that one worker sends another during a run. Its metadata carries the run's key and both ranks.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

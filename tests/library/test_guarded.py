@@ -38,3 +38,12 @@ def test_it_protects_a_network_that_the_mean_loses(attack):
     spec["adversary"] = {"agents": [0], "attack": attack}
     assert run(spec).rows[-1]["accuracy"] < 0.7
     assert run(spec | {"aggregator": "guarded"}).rows[-1]["accuracy"] > 0.85
+
+
+@pytest.mark.parametrize("dimension", [1, 3])
+def test_no_lie_is_too_large_for_it(dimension):
+    large, largest = (
+        run(specs.attacked({"kind": "constant", "value": value}, "guarded", dimension=dimension)).x
+        for value in (1e100, 1.7e308)
+    )
+    np.testing.assert_allclose(largest, large)

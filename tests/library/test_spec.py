@@ -19,7 +19,10 @@ CLEAN = "rounds: 5\ntask: {kind: quadratic}\noptimizer:\n  kind: sgd\n  lr: 0.00
         ("agnets=3", "unknown key `agnets`; did you mean `agents`?"),
         ("task.model.width=3", "task.model: unknown key `width`; did you mean `widths`?"),
         ("topology.kind=Ring", "topology: unknown kind `Ring`; did you mean `ring`?"),
-        ("topology={p: 0.5}", "topology: needs a `kind`"),
+        ("task.data={path: here}", "task.data: needs a `kind`"),
+        ("task={kind: quadratic, dimension: 1e11, a: [1]}", "task.dimension"),
+        ("rounds=!!bool x", "expected key=value"),
+        ("roudns=null", "did you mean `rounds`"),
         ("topology.kind=random", "topology.p: is required"),
         ("agents=0", "agents: should be greater than or equal to 1; got 0"),
         ("agents=true", "agents: expected a number"),
@@ -85,6 +88,11 @@ def test_paths_start_beside_the_spec_unless_it_goes_elsewhere(tmp_path):
 def test_changing_a_kind_keeps_the_keys_that_still_apply():
     spec = load_spec("quickstart", ["algorithm.kind=dpsgd", "optimizer.momentum=0.5", "optimizer.kind=adam"])
     assert (spec.algorithm.kind, spec.optimizer.kind, spec.optimizer.lr) == ("dpsgd", "adam", 0.2)
+
+
+def test_a_default_slot_can_be_adjusted_and_a_key_taken_back():
+    spec = load_spec("quickstart", ["optimizer=null", "optimizer.lr=0.05", "task.batch_size=7", "task.batch_size=null"])
+    assert (spec.optimizer.lr, spec.optimizer.schedule.kind, spec.task.batch_size) == (0.05, "constant", 32)
 
 
 def test_the_filled_in_spec_repeats_the_run(tmp_path):

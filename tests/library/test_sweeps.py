@@ -144,7 +144,7 @@ def test_runs_and_sweeps_point_to_each_other():
         load_study("quickstart")
 
 
-@pytest.mark.parametrize(("name", "runs"), [("topology", 32_000), ("asymptotics", 1560), ("defences", 1856)])
+@pytest.mark.parametrize(("name", "runs"), [("topology", 32_000), ("asymptotics", 1560), ("defences", 2096)])
 def test_the_built_in_studies_are_valid(name, runs):
     assert make_plan(load_study(name)).runs == runs
 
@@ -159,6 +159,12 @@ def test_labels_say_no_more_than_tells_values_apart():
 def test_a_row_is_the_last_of_that_run_alone(plan, folder, base):
     (trials,) = finished(plan(base=base, seeds=4, figures={}), folder).results.values()
     assert [timeless(trial.last) for trial in trials] == [run(base | {"seed": seed}).rows[-1] for seed in range(4)]
+
+
+def test_audited_trials_run_one_at_a_time(plan):
+    (cell,) = plan(base=specs.attacked("equivocate", audit=True, rounds=4), seeds=6).cells
+    trials = [trial for batch in make_batches({cell: list(cell.seeds)}, 1) for trial in run_batch(batch)]
+    assert [trial.status for trial in trials] == ["finished"] * 6
 
 
 def test_batched_trials_diverge_separately(plan):

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from peermix.errors import InputError
 from peermix.topologies.base import Topology
-from peermix.topologies.edges import Edges
+from peermix.topologies.edges import ListedEdges
 from peermix.topologies.file import GraphFile
 from peermix.topologies.graph import Graph, build_graph
 
@@ -215,7 +215,7 @@ def test_bad_keys(keys):
     ],
 )
 def test_edge_lists_as_people_save_them(tmp_path, text):
-    assert read(tmp_path, text) == Edges(edges=TRIANGLE_WITH_TAIL)
+    assert read(tmp_path, text) == ListedEdges(edges=TRIANGLE_WITH_TAIL)
 
 
 @pytest.mark.parametrize(
@@ -252,14 +252,14 @@ def graphml(graph):
 
 def test_graphml_keeps_numbers_and_direction(tmp_path):
     edges = read(tmp_path, graphml(nx.DiGraph([(2, 1), (1, 0), (0, 2)])), "g.GraphML")
-    assert edges == Edges(edges=((2, 1), (1, 0), (0, 2)), directed=True)
+    assert edges == ListedEdges(edges=((2, 1), (1, 0), (0, 2)), directed=True)
     assert neighbours(build("file", 3, path=tmp_path / "g.GraphML"), 0) == [1]
     assert neighbours(build("file", 3, path=tmp_path / "g.GraphML", directed=False), 0) == [1, 2]
 
 
 def test_graphml_numbers_named_nodes_in_order(tmp_path):
     edges = read(tmp_path, graphml(nx.path_graph(["rome", "paris", "oslo"])), "g.graphml")
-    assert edges == Edges(edges=((0, 1), (1, 2)))
+    assert edges == ListedEdges(edges=((0, 1), (1, 2)))
 
 
 @pytest.mark.parametrize(

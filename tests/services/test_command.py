@@ -86,7 +86,7 @@ def test_choco_matches_dpsgd_on_fashion_mnist_for_a_seventieth_of_the_bytes(fash
         (["--set", "topology=torus", "--set", "agents=7"], "torus"),
         (["--simulate", "--workers", "2"], "choose one"),
     ],
-    ids=" ".join,
+    ids=lambda value: " ".join(value) if isinstance(value, list) else "",
 )
 def test_bad_input_gets_one_message_and_leaves_nothing(tmp_path, arguments, cause):
     write_mnist(tmp_path / "cut")
@@ -119,7 +119,7 @@ def test_divergence_is_reported_and_its_metrics_kept(tmp_path):
 def training(folder, placement):
     """A launcher in mid-run, and its children."""
     command = [PEERMIX, "run", saved(folder, specs.ENDLESS), placement, "--out", folder / "out"]
-    with psutil.Popen(command, stdout=subprocess.DEVNULL) as launcher:
+    with psutil.Popen(command, stdout=subprocess.PIPE) as launcher:
         try:
             metrics = folder / "out" / "metrics.jsonl"
             eventually(lambda: metrics.exists() and metrics.read_text().count("\n") > 3)
@@ -132,6 +132,7 @@ def training(folder, placement):
 @pytest.mark.parametrize(("placement", "processes"), [("--workers=2", 2), ("--simulate", 0)])
 def test_ctrl_c_leaves_the_results_and_no_process(tmp_path, placement, processes):
     with training(tmp_path, placement) as (launcher, workers):
+        launcher.stdout.close()  # as `tee` does on Ctrl-C
         launcher.send_signal(signal.SIGINT)
         assert launcher.wait(60) == 1
     assert len(workers) == processes

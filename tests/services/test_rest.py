@@ -39,6 +39,15 @@ def test_a_stopped_run_equals_a_shorter_one(service):
     assert service.get(f"runs/{id}/events") == [{"round": summary["round"], "kind": "stopped"}]
 
 
+def test_stopping_now_keeps_the_metrics_alone(service):
+    id = service.start(specs.ENDLESS)
+    service.wait_for_round(id)
+    service.http.post(f"/api/runs/{id}/stop?now=true").raise_for_status()
+    summary = service.wait(id)
+    assert summary["status"] == "stopped"
+    assert {"metrics.jsonl", "agents.safetensors"} & set(summary["files"]) == {"metrics.jsonl"}
+
+
 def test_runs_wait_their_turn_and_can_be_withdrawn(service):
     first, withdrawn, last = service.start(specs.ENDLESS), service.start(specs.ENDLESS), service.start(specs.digits())
     service.wait_for_round(first)
@@ -111,8 +120,8 @@ def test_specs_read_only_under_the_data_root(service):
 
 
 def test_an_exception_in_one_worker_fails_the_run_with_its_cause(service):
-    """Batch normalization cannot train on one sample, and only the last agent has it."""
-    models = [{"kind": "linear"}] * 3 + [{"kind": "mlp", "batch_norm": True}]
+    """Batch normalization cannot train on one value, which is all that is left deep in the last agent's model."""
+    models = [{"kind": "linear"}] * 3 + [{"kind": "torchvision", "name": "mobilenet_v3_small"}]
     spec = specs.digits({"model": models, "batch_size": 1}, agents=4, rounds=10**9, algorithm="local")
     summary = service.wait(service.start(spec), seconds=60)
     assert summary["status"] == "failed"

@@ -53,10 +53,11 @@ class GrpcLinks:
             raise LinkError(self._trouble(rank, f"it sent nothing for {PATIENCE_SECONDS} s")) from None
 
     def rank_of(self, metadata: dict[str, str]) -> int | None:
-        """The caller's rank, if it belongs to this run."""
+        """The caller's rank, if it belongs to this run and meant to reach this worker."""
         if not same_secret(metadata.get("peermix-key", ""), self._assignment.key):
             return None
-        return {str(rank): rank for rank in range(len(self._inboxes))}.get(metadata.get("peermix-rank", ""))
+        routes = {f"{rank}>{self._assignment.rank}": rank for rank in range(len(self._inboxes))}
+        return routes.get(metadata.get("peermix-route", ""))
 
     def take_in(self, rank: int, chunks: Iterator[bytes]) -> None:
         assembler, inbox = Assembler(), self._inboxes[rank]
@@ -85,7 +86,7 @@ class GrpcLinks:
             deliver: grpc.StreamUnaryMultiCallable[bytes, bytes] = channel.stream_unary(f"/{SERVICE}/Deliver")
             call = deliver.future(
                 chain.from_iterable(self._outboxes[rank]),
-                metadata=(("peermix-key", self._assignment.key), ("peermix-rank", str(self._assignment.rank))),
+                metadata=(("peermix-key", self._assignment.key), ("peermix-route", f"{self._assignment.rank}>{rank}")),
             )
             self._streams[rank] = channel, call
             # The engine may be waiting on any neighbour, and none will go on without this one.
@@ -112,6 +113,6 @@ class PeerService:
     def _deliver(self, chunks: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         links = self.links
         if links is None or (rank := links.rank_of(metadata_of(context))) is None:
-            context.abort(grpc.StatusCode.PERMISSION_DENIED, "it has no part in this run")
+            context.abort(grpc.StatusCode.PERMISSION_DENIED, "another worker answers there; check its --advertise")
         links.take_in(rank, chunks)
         return b""
