@@ -1,6 +1,6 @@
 """The `fashion-ring` workload through `peermix run`, beside a torch.distributed script that does the same training.
 
-    python benchmarks/ring.py --baseline PATH/gloo_baseline.py [--data DIR] [--repeats 3] [--modes default 8 simulate URL]
+    python benchmarks/ring.py --baseline PATH/gloo_baseline.py [--data DIR] [--repeats 3] [--modes default 8 URL]
 
 Runs alternate, and medians are printed as a Markdown table. peermix's time holds its warm-up, its metrics and three
 evaluations; the baseline's holds none of those. A URL is a coordinator's, whose workers have `fashion-mnist` in their
