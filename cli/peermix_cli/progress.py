@@ -39,7 +39,7 @@ class Run(Protocol):
 
 
 def progress_bar() -> Progress:
-    columns = BarColumn(24), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False)
+    columns = BarColumn(12), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False)
     return Progress(*columns, console=console, transient=True, auto_refresh=False, disable=not console.is_terminal)
 
 
@@ -58,7 +58,7 @@ def follow(run: Run, interrupts: Interrupts) -> Summary:
                 else:
                     run.abort()
             latest |= summary
-            text = figures(latest) or "waiting for the workers and the data"
+            text = figures(latest | {"consensus": None}) or "waiting for the workers and the data"  # to fit 80 columns
             bar.update(task, total=latest.get("rounds"), completed=latest.get("round", 0), description=text)
             bar.refresh()
             if not console.is_terminal and time.monotonic() - last_line > PLAIN_LINE_SECONDS:
