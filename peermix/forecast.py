@@ -1,9 +1,9 @@
 """What a spec would cost, found by trying a few rounds of it."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from peermix.engine.engine import Engine
-from peermix.schedule import stages
 from peermix.spec import ResolvedSpec, Spec
 from peermix.topologies.graph import Graph
 from peermix.verdict import Verdict, judge
@@ -23,7 +23,7 @@ class Forecast:
 
 
 def forecast(spec: Spec) -> Forecast:
-    engine, schedule = Engine.alone(spec.replace(audit=False)), stages(spec, (spec.seed,))
+    engine = Engine.alone(spec.replace(audit=False))
 
     def bytes_in(round: int) -> int:
         before = int(engine.exchange.bytes_sent[0])
@@ -31,16 +31,14 @@ def forecast(spec: Spec) -> Forecast:
         return int(engine.exchange.bytes_sent[0]) - before
 
     total = steady = 0
-    for stage, end in zip(
-        schedule, [*(each.first_round for each in schedule[1:]), engine.spec.rounds + 1], strict=True
-    ):
-        first = bytes_in(stage.first_round)  # may include what is sent only once
-        steady = bytes_in(stage.first_round + 1) if end > stage.first_round + 1 else first
-        total += first + steady * (end - stage.first_round - 1)
+    for start, end in pairwise([*(stage.first_round for stage in engine.schedule), engine.spec.rounds + 1]):
+        first = bytes_in(start)  # may include what is sent only once
+        steady = bytes_in(start + 1) if end > start + 1 else first
+        total += first + steady * (end - start - 1)
     return Forecast(
         spec=engine.spec.replace(audit=spec.audit),
         graph=spec.graph(),
-        verdict=judge(spec, schedule[-1]),
+        verdict=judge(spec, engine.schedule[-1]),
         parameters=engine.facts.parameters,
         bytes_per_round=steady,
         total_bytes=total,

@@ -26,12 +26,12 @@ class Engine:
     def __init__(self, spec: Spec, block: Block, links: Links) -> None:
         torch.set_num_threads(spec.threads)
         self.block = block
-        schedule = stages(spec, block.seeds)
+        self.schedule = stages(spec, block.seeds)
         self._learner = spec.task.load(block)
         self.facts = self._learner.facts
         self.spec = spec.resolve(self.facts)
         self.agents = BlockAgents(self.spec, block, self._learner)
-        self.exchange = BlockExchange(self.spec, block, schedule, links, self.agents.steps)
+        self.exchange = BlockExchange(self.spec, block, self.schedule, links, self.agents.steps)
         if spec.adversary and spec.adversary.attack.flips_labels:
             self._learner.flip_labels(block.placement.corrupt, spec.adversary.from_round)
         self._state = self.spec.algorithm.start(self.agents, self.exchange)
@@ -88,7 +88,7 @@ class Engine:
 
     def _load_compiled_loops(self) -> None:
         """The first call after installation takes seconds, which would otherwise count as training time."""
-        inbox = self.exchange.trial_inbox(like=self.agents.x)
+        inbox = self.exchange.blank_inbox(like=self.agents.x)
         add_scaled(inbox.own, self.spec.aggregator.pull(inbox, {}), 1.0)
         all_finite(inbox.table)
         self._sketch(self.agents.x[:1])

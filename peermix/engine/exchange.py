@@ -74,7 +74,7 @@ class BlockExchange:
             self.bytes_sent += self.audit.bytes_last_round
         return Inbox(heard, edges, self._steps)
 
-    def trial_inbox(self, like: Tensor) -> Inbox:
+    def blank_inbox(self, like: Tensor) -> Inbox:
         """A narrow inbox of zeros, which involves no neighbour."""
         edges = self._routes.edges
         return Inbox(like.new_zeros(max(self.senders, edges.rows.max(initial=0) + 1), 2), edges, self._steps)

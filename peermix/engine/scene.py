@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from peermix.arrays import Floats, Indices, Mask, Memory
-from peermix.engine.collectives import honest_part
+from peermix.engine.collectives import honest_average
+from peermix.engine.links import Courier, NoLinks
 from peermix.engine.routes import Routes
 from peermix.inbox import Inbox
 from peermix.placement import Block
-from peermix.primitives import add_in_order
 from peermix.randomness import generator
 from peermix.schedule import Stage
 from peermix.spec import ResolvedSpec
@@ -103,9 +103,7 @@ class AttackScene:
         return self._seen["mean"]
 
     def _honest_mean(self, rows: Tensor) -> Tensor:
-        honest, total = honest_part(rows, self._whole), torch.zeros(self._whole.trials, rows.shape[1]).double()
-        add_in_order(total, honest)
-        return total.div_(honest.shape[1]).to(rows.dtype)
+        return honest_average(rows, self._whole, Courier(NoLinks())).to(rows.dtype)
 
     def _by_edge(self, by_trial: Tensor) -> Tensor:
         return by_trial.index_select(0, torch.from_numpy(self._trials))
