@@ -71,7 +71,8 @@ def _simulate(spec: Spec, folder: ResultFolder, interrupts: process.Interrupts) 
         return follow(simulation, interrupts)
     finally:
         simulation.abort()
-        thread.join(1)
+        # Only a stopped run may still be computing; any other just frees its memory, and keeps its exit status.
+        thread.join(1 if simulation.summary()["status"] == "stopped" else 60)
         if thread.is_alive():  # deep in native code, which crashes if the interpreter shuts down around it
             atexit.register(os._exit, 1)
 
