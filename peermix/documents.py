@@ -14,7 +14,6 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from peermix.errors import InputError
 from peermix.kinds import Kind, suggestion
 from peermix.spec import Spec, parse
-from peermix.topologies.file import GraphFile
 
 BUILT_IN = Path(__file__).parent / "studies"
 LARGEST_SPEC = 8 * 2**20  # bytes
@@ -47,9 +46,7 @@ def beside(folder: Path) -> Callable[[Path], Path]:
 def parse_beside(document: Document, folder: Path, remote: bool = False) -> Spec:
     locate = beside(folder)
     spec = parse(Spec, document, None if remote else locate)
-    if isinstance(spec.topology, GraphFile):
-        return spec.replace(topology=spec.topology.replace(path=locate(spec.topology.path)).as_edges())
-    return spec
+    return spec.replace(topology=spec.topology.without_files(locate)) if spec.topology.reads_files else spec
 
 
 def read_document(source: str) -> tuple[Document, Path]:

@@ -11,7 +11,6 @@ from peermix.documents import LARGEST_SPEC, decode
 from peermix.results.folder import EVENTS, METRICS
 from peermix.results.recorder import Summary
 from peermix.spec import Spec, parse
-from peermix.topologies.file import GraphFile
 from peermix_coordinator.coordinator import Coordinator
 from peermix_dashboard.bodies import read_body
 from peermix_dashboard.stream import follow
@@ -28,7 +27,7 @@ def api_routes(coordinator: Coordinator, closing: Callable[[], bool]) -> APIRout
 
     def submit(body: bytes, is_json: bool) -> str:
         spec = parse(Spec, decode(body, "the request's body", is_json))
-        if not isinstance(spec.topology, GraphFile):  # only workers read files
+        if not spec.topology.reads_files:  # only workers read files
             spec.graph()
         return coordinator.submit(spec)
 

@@ -1,5 +1,6 @@
 """A topology made concrete: who hears whom, and with what weight."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -10,7 +11,9 @@ from peermix.arrays import Floats, Indices, Mask
 from peermix.errors import InputError
 from peermix.randomness import generator
 from peermix.topologies.base import Topology
+from peermix.topologies.changing import ChangingTopology
 from peermix.topologies.connectivity import cut_off_agents
+from peermix.topologies.memo import memo_of
 from peermix.topologies.size import refuse_too_many_edges
 from peermix.topologies.spectrum import spectral_gap
 
@@ -62,6 +65,10 @@ class Graph:
         """Each agent's sum over the edges that it hears."""
         return np.bincount(self.receivers, values, self.agents).astype(np.float64)
 
+    def keeping(self, edges: Mask) -> "Graph":
+        """Without the other edges, whose weights fall to their receivers' own."""
+        return Graph(np.append(0, edges.cumsum())[self.starts], self.senders[edges], self.weights[edges])
+
     def matrix(self) -> sparse.csr_array:
         """The mixing matrix W, diagonal included. Its rows sum to 1."""
         others = sparse.csr_array((self.weights, self.senders, self.starts), shape=(self.agents, self.agents))
@@ -71,19 +78,60 @@ class Graph:
         return spectral_gap(self.matrix())
 
 
-def build_graph(topology: Topology, agents: int, weighting: Weighting, seed: int) -> Graph:
-    """The graph of a run, or an `InputError` that says why agents could not train on it."""
-    try:
-        links, one_way = topology.links(agents, generator(seed, "topology")), topology.one_way
-        _check_ends(links, agents)
-        graph = Graph.from_links(agents, links, one_way, weighting)
+@dataclass(frozen=True)
+class Wiring:
+    """What a run brings to a topology. A changing one gets the graphs of its parts from this."""
+
+    agents: int
+    weighting: Weighting
+    seed: int
+
+    def weigh(self, links: Indices, one_way: bool) -> Graph:
+        return Graph.from_links(self.agents, links, one_way, self.weighting)
+
+    def graph(self, topology: Topology, round: int = 1) -> Graph:
+        return topology.graph_in(round, self) if isinstance(topology, ChangingTopology) else self.all_links(topology)
+
+    def all_links(self, topology: Topology) -> Graph:
+        links = topology.links(self.agents, generator(self.seed, "topology"))
+        _check_ends(links, self.agents)
+        graph = self.weigh(links, topology.one_way)
         refuse_too_many_edges(len(graph.senders))
-        _check_connected(graph, one_way)
-        if one_way and weighting == "metropolis":
+        return graph
+
+    def part(self, topology: Topology, round: int = 1) -> Graph:
+        """The graph of a nested topology, which is built again only when its phase has changed."""
+        memo, phase = memo_of(topology), topology.phase(round, self.agents)
+        latest: tuple[Hashable, Graph] | None = memo.get(self)
+        if latest is None or latest[0] != phase:
+            latest = memo[self] = phase, self.graph(topology, round)
+        return latest[1]
+
+    def checked_part(self, topology: Topology, key: str) -> Graph:
+        """Its first graph, or an `InputError` that names its key. It need not be connected."""
+        try:
+            if isinstance(topology, ChangingTopology):
+                topology.check(self)
+            else:
+                self.check_weights(self.part(topology), topology.one_way)
+            return self.part(topology)
+        except InputError as error:
+            raise InputError(f"{key}: {error}") from None
+
+    def check_weights(self, graph: Graph, one_way: bool) -> None:
+        if one_way and self.weighting == "metropolis":
             _check_doubly_stochastic(graph)
+
+
+def build_graph(topology: Topology, agents: int, weighting: Weighting, seed: int, round: int = 1) -> Graph:
+    """A round's graph. Round 1 checks the whole topology: an `InputError` says why agents could not train on it."""
+    wiring = Wiring(agents, weighting, seed)
+    try:
+        if topology.changes and topology.reads_files:
+            topology = _read_once(topology)
+        return _checked_graph(topology, wiring) if round == 1 else wiring.graph(topology, round)
     except InputError as error:
         raise InputError(f"topology: {error}") from None
-    return graph
 
 
 def name_agents(agents: Indices) -> str:
@@ -91,6 +139,26 @@ def name_agents(agents: Indices) -> str:
     if len(agents) > AGENTS_NAMED:
         names += f" and {len(agents) - AGENTS_NAMED:,} more"
     return f"agent {names}" if len(agents) == 1 else f"agents {names}"
+
+
+def _read_once(topology: Topology) -> Topology:
+    memo = memo_of(topology)
+    if "without files" not in memo:
+        memo["without files"] = topology.without_files(lambda path: path)
+    written_out: Topology = memo["without files"]
+    return written_out
+
+
+def _checked_graph(topology: Topology, wiring: Wiring) -> Graph:
+    one_way = topology.one_way
+    if isinstance(topology, ChangingTopology):
+        topology.check(wiring)
+        _check_connected(wiring.all_links(topology), one_way, "the union of all rounds' graphs")
+        return wiring.graph(topology)
+    graph = wiring.graph(topology)
+    _check_connected(graph, one_way, "the graph")
+    wiring.check_weights(graph, one_way)
+    return graph
 
 
 def _check_ends(links: Indices, agents: int) -> None:
@@ -102,14 +170,14 @@ def _check_ends(links: Indices, agents: int) -> None:
         raise InputError(f"agent {loops[0]} is linked to itself; remove that self-loop, as its own weight is implied")
 
 
-def _check_connected(graph: Graph, one_way: bool) -> None:
+def _check_connected(graph: Graph, one_way: bool, what: str) -> None:
     cut_off = cut_off_agents(graph.agents, graph.senders, graph.receivers, one_way)
     if not cut_off.size:
         return
     who = name_agents(cut_off)
     if one_way:
-        raise InputError(f"the graph is not strongly connected: {who} cannot both reach and hear the rest")
-    raise InputError(f"the graph is not connected: no path joins {who} to the rest")
+        raise InputError(f"{what} is not strongly connected: {who} cannot both reach and hear the rest")
+    raise InputError(f"{what} is not connected: no path joins {who} to the rest")
 
 
 def _check_doubly_stochastic(graph: Graph) -> None:

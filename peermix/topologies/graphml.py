@@ -7,7 +7,7 @@ from peermix.errors import InputError
 from peermix.topologies.edges import AGENT_LIMIT, ListedEdges
 
 
-def read_graphml(path: Path) -> ListedEdges:
+def read_graphml(path: Path, whole: bool) -> ListedEdges:
     """Nodes whose ids are all numbers keep them. Otherwise they are numbered from 0 in the file's order."""
     import networkx as nx
 
@@ -20,7 +20,7 @@ def read_graphml(path: Path) -> ListedEdges:
         # Some editors give every edge a weight of 1.
         if any(name.lower() == "weight" and value not in (1, "1", "1.0") for name, value in attributes.items()):
             raise InputError(f"{path}: edge {source}–{target} has a weight; remove it, as `weights` sets the weights")
-    if len(graph) > 1 and (unlinked := list(nx.isolates(graph))):
+    if whole and len(graph) > 1 and (unlinked := list(nx.isolates(graph))):
         raise InputError(f"{path}: the graph is not connected, since node {unlinked[0]} has no edge")
 
     numbered = all(node.isdecimal() for node in graph)
