@@ -71,12 +71,13 @@ def sweep(
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key, as in seeds=3 or base.rounds=100.")
     ] = None,
+    short: Annotated[bool, Option("--short", help="Apply the study's `short` overrides, before any --set.")] = False,
     jobs: Jobs = None,
 ) -> None:
     """Run a grid of specs over several seeds, on all cores, and write a table and figures."""
     from peermix_cli.sweep import start_sweep
 
-    raise typer.Exit(start_sweep(source, settings or [], out, jobs))
+    raise typer.Exit(start_sweep(source, settings or [], short, out, jobs))
 
 
 @app.command()

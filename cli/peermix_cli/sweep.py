@@ -21,9 +21,9 @@ from peermix_cli import process
 from peermix_cli.progress import PLAIN_LINE_SECONDS, POLL_SECONDS, console, progress_bar
 
 
-def start_sweep(source: str, settings: list[str], out: Path, jobs: int | None) -> int:
+def start_sweep(source: str, settings: list[str], short: bool, out: Path, jobs: int | None) -> int:
     """Returns the exit status."""
-    study, folder = load_study(source, settings), SweepFolder(out)
+    study, folder = load_study(source, settings, short), SweepFolder(out)
     folder.check_free()
     plan = make_plan(study)
     with folder.locked():

@@ -25,21 +25,26 @@ class Outline(Config):
     figures: Any = None
     parts: Annotated[dict[FileStem, Document], Field(min_length=1)] | None = None
     only: OneOrMany[str] | None = None
+    short: Document | None = None
     folder: Path = Path()
 
 
-def load_study(source: str, settings: Iterable[str] = ()) -> Study:
-    """Read a file or a built-in name, and apply `key=value` settings."""
+def load_study(source: str, settings: Iterable[str] = (), short: bool = False) -> Study:
+    """Read a file or a built-in name, and apply its `short` overrides if asked, then `key=value` settings."""
     document, folder = read_document(source)
     if "task" in document and not is_study(document):
         raise InputError(f"{source} is one run's spec: start it with `peermix run`, or name it as a study's `base`")
-    changes = [parse_setting(setting) for setting in settings]
-    outline = parse(Outline, document | {key: value for key, value in changes if key == "only"})
+    shortening = _shortening(parse(Outline, document))
+    if short and not shortening:
+        raise InputError(f"--short: {source} has no `short` overrides; add them, or shorten it with --set")
+    changes = [(f"short.{key}", key, value) for key, value in shortening if short]
+    changes += [(f"--set {key}", key, value) for key, value in map(parse_setting, settings)]
+    outline = parse(Outline, document | {key: value for _, key, value in changes if key == "only"})
     folder = (folder / outline.folder.expanduser()).resolve()
     shared = {key: value for key, value in document.items() if key in Part.model_fields}
-    parts = {name: shared | own for name, own in (outline.parts or {"": {}}).items()}
-    for key, value in changes:
-        with blaming(f"--set {key}"):
+    parts = {name: shared | _without_short(own) for name, own in (outline.parts or {"": {}}).items()}
+    for origin, key, value in changes:
+        with blaming(origin):
             if key.startswith("parts."):
                 name, _, key = key.removeprefix("parts.").partition(".")
                 parts[name] = _changed(_named(parts, name), key, value, folder)
@@ -49,6 +54,20 @@ def load_study(source: str, settings: Iterable[str] = ()) -> Study:
     with blaming("only"):
         chosen = {name: _named(parts, name) for name in only or parts}
     return Study({name: _validated(name, part, folder) for name, part in chosen.items()}, folder)
+
+
+def _shortening(outline: Outline) -> list[tuple[str, Any]]:
+    """The study's `short` overrides, then each part's own."""
+    changes = list((outline.short or {}).items())
+    for name, part in (outline.parts or {}).items():
+        with blaming(f"parts.{name}"):
+            own = parse(Outline, {"short": part.get("short")}).short or {}
+        changes += [(f"parts.{name}.{key}", value) for key, value in own.items()]
+    return changes
+
+
+def _without_short(part: Document) -> Document:
+    return {key: value for key, value in part.items() if key != "short"}
 
 
 def _named(parts: dict[str, Document], name: str) -> Document:

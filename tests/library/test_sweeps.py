@@ -4,6 +4,7 @@ import csv
 import json
 import math
 
+import numpy as np
 import pytest
 
 from peermix.documents import as_yaml, load_spec
@@ -24,13 +25,14 @@ from tests.engines import run, timeless
 
 BASE = {"agents": 6, "rounds": 200, "task": "quadratic", "optimizer": {"kind": "sgd", "lr": 0.01}}
 STUDY = {"base": BASE, "cases": {"ring": None, "star": {"topology": "star"}}, "grid": {"optimizer.lr": [0.01, 0.02]}}
+SEEDS = {"seed": 0}, {"seed": 1}
 
 
 @pytest.fixture
 def plan(tmp_path):
-    def planned(*settings, **study):
+    def planned(*settings, shortened=False, **study):
         (tmp_path / "mine.json").write_text(json.dumps(study))
-        return make_plan(load_study(str(tmp_path / "mine.json"), settings))
+        return make_plan(load_study(str(tmp_path / "mine.json"), settings, shortened))
 
     return planned
 
@@ -86,6 +88,28 @@ def test_parts_share_what_they_lack_and_can_run_alone(plan):
     assert plan("only=many", "seeds=3", **study).runs == 3
 
 
+def test_short_overrides_apply_when_asked_and_before_settings(plan):
+    parts = {"a": {}, "b": {"short": {"seeds": 3}}, "c": {}}
+    short = {"seeds": 2, "base.rounds": 9, "parts.a.base.agents": 4, "only": ["a", "b"]}
+    study = {"base": BASE, "seeds": 5, "parts": parts, "short": short}
+
+    def sizes(*settings, **keys):
+        return [
+            (len(cell.seeds), cell.spec.rounds, cell.spec.agents) for cell in plan(*settings, **study, **keys).cells
+        ]
+
+    assert sizes() == [(5, 200, 6)] * 3
+    assert sizes(shortened=True) == [(2, 9, 4), (3, 9, 6)]
+    assert sizes("seeds=1", "only=c", shortened=True) == [(1, 9, 6)]
+
+
+def test_a_missing_or_mistaken_short_setting_is_refused(plan):
+    with pytest.raises(InputError, match=r"--short: .*mine\.json has no `short`"):
+        plan(shortened=True, **STUDY)
+    with pytest.raises(InputError, match=r"short\.rounds: .*did you mean `base\.rounds`"):
+        plan(shortened=True, short={"rounds": 5}, **STUDY)
+
+
 def test_paths_start_beside_the_file_that_names_them_and_survive_saving(plan, tmp_path):
     (tmp_path / "specs").mkdir()
     (tmp_path / "specs" / "base.json").write_text(json.dumps(specs.digits({"data": {"kind": "mnist", "path": "a"}})))
@@ -113,6 +137,12 @@ def test_paths_start_beside_the_file_that_names_them_and_survive_saving(plan, tm
         ({"grid": {key: list(range(1, 1000)) for key in ("agents", "rounds", "threads")}}, "at most 10,000 specs"),
         ({"seeds": 10**30}, "at most 1,000,000 runs"),
         ({"figures": {"a": {"kind": "lines", "x": "optimiser.lr"}}}, "figures.a: .*did you mean `optimizer.lr`"),
+        ({"figures": {"a": {"kind": "lines", "x": "round", "at": [1]}}}, "figures.a: `at` needs an axis"),
+        ({"figures": {"a": {"kind": "lines", "x": "case", "at": [50]}}}, "figures.a.at.0: should be less"),
+        ({"figures": {"a": {"kind": "lines", "x": "case", "panels": "at"}}}, "`panels: at` needs `at`"),
+        ({"figures": {"a": {"kind": "lines", "x": "seconds", "y": "diverged"}}}, "share of whole runs"),
+        ({"short": ["seeds"]}, "short: should be a valid dict"),
+        ({"parts": {"a": {"short": 3}}}, "parts.a: short: should be a valid dict"),
         ({"figures": {"../a": "trajectories"}}, "should match pattern"),
         ({"parts": {"a": {"seed": 1}}}, "parts.a: unknown key `seed`"),
         ({"parts": {"all": {}}, "only": "al"}, "only: no part `al`; did you mean `all`"),
@@ -253,6 +283,63 @@ def test_figures_count_diverged_runs_and_take_any_text(plan, folder):
         shown = texts(sweep.plan.study.parts[""].figures[name].draw(sweep.results))
         assert shown.count("×3") == 2
         assert any("Of 18 runs, 6 diverged" in " ".join(text.split()) for text in shown)
+
+
+def drawn(sweep):
+    (figure,) = sweep.plan.study.parts[""].figures.values()
+    return figure.draw(sweep.results)
+
+
+def points(axes):
+    return [line.get_xydata().tolist() for line in axes.lines]
+
+
+def test_curves_against_bytes_average_both_coordinates_and_show_silent_methods(plan, folder):
+    base = BASE | {"topology": {"kind": "random", "p": 0.6}, "rounds": 20, "evaluate_every": 10, "sample_every": 10}
+    figures = {"cost": {"kind": "lines", "x": "bytes_sent", "y": "rms"}}
+    drawing = drawn(finished(plan(base=base, grid={"algorithm": ["dpsgd", "local"]}, seeds=2, figures=figures), folder))
+    talking, silent = (
+        np.mean([[(row["bytes_sent"], row["rms"]) for row in run(base | keys | seed).rows] for seed in SEEDS], axis=0)
+        for keys in ({}, {"algorithm": "local"})
+    )
+    (axes,) = drawing.canvas.axes
+    curve, level = points(axes)
+    np.testing.assert_allclose(curve, talking[1:])
+    np.testing.assert_allclose(level, [(0, silent[-1, 1]), (1, silent[-1, 1])])
+    assert (axes.get_xscale(), axes.xaxis.get_major_formatter()(2e6, 0)) == ("log", "2 MB")
+    assert {"dpsgd", "local"} <= set(texts(drawing))
+
+
+def test_a_level_whose_runs_all_diverged_is_counted(plan, folder):
+    base = BASE | {"algorithm": "local", "optimizer": {"kind": "sgd", "lr": 1e9}}
+    sweep = finished(
+        plan(base=base, seeds=2, figures={"cost": {"kind": "lines", "x": "bytes_sent", "y": "rms"}}), folder
+    )
+    assert sweep.draw() == {"cost": None}
+    assert "×2" in texts(drawn(sweep))
+
+
+@pytest.mark.parametrize("panels", [None, "at"])
+def test_points_of_training_come_from_the_nearest_measured_round(plan, folder, panels):
+    base = BASE | {"rounds": 100, "evaluate_every": 20, "sample_every": 20}
+    figure = {"kind": "lines", "x": "agents", "y": "consensus", "at": [0.25, 0.55, 1], "panels": panels}
+    drawing = drawn(finished(plan(base=base, grid={"agents": [4, 6]}, figures={"when": figure}), folder))
+    runs = {n: {row["round"]: row["consensus"] for row in run(base | {"agents": n}).rows} for n in (4, 6)}
+    expected = [[(n, runs[n][round]) for n in runs] for round in (20, 60, 100)]
+    np.testing.assert_allclose([line for axes in drawing.canvas.axes for line in points(axes)], expected)
+    assert len(drawing.canvas.axes) == (3 if panels else 1)
+    assert {"round 25", "round 55", "round 100"} <= set(texts(drawing))
+
+
+def test_the_share_that_diverged_leaves_out_only_failed_runs(plan, folder):
+    figures = {"stability": {"kind": "lines", "x": "agents", "y": "diverged"}}
+    sweep = Sweep(plan(base=BASE, grid={"agents": [3, 4, 5]}, figures=figures), folder)
+    outcomes = ["finished"] * 2, ["finished", "diverged", "failed"], ["diverged"] * 2
+    for cell, statuses in zip(sweep.plan.cells, outcomes, strict=True):
+        sweep.add(cell, [Trial(seed, status, last={"loss": 1}) for seed, status in enumerate(statuses)])
+    drawing = drawn(sweep)
+    assert points(drawing.canvas.axes[0]) == [[[3, 0], [4, 0.5], [5, 1]]]
+    assert [text for text in texts(drawing) if text.startswith("×")] == ["×1"]
 
 
 def test_a_trace_leaves_out_corrupt_agents(plan):

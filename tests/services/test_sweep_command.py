@@ -110,6 +110,15 @@ def test_an_interrupted_then_killed_sweep_resumes_to_the_same_table(whole, tmp_p
     assert (done.returncode, rows_in(out)) == (0, rows_in(whole))
 
 
+def test_a_short_sweep_is_saved_as_it_ran(tmp_path):
+    study = STUDY | {"short": {"seeds": 2, "base.rounds": 5, "grid.optimizer.lr": 0.01}}
+    done = peermix("sweep", saved(tmp_path, study), "--short", "--set=seeds=1", "--out", tmp_path / "out", "--jobs=1")
+    assert (done.returncode, [row["round"] for row in rows_in(tmp_path / "out")]) == (0, ["5", "5"])
+    before = batches_in(tmp_path / "out")
+    assert peermix("resume", tmp_path / "out").returncode == 0
+    assert batches_in(tmp_path / "out") == before
+
+
 def test_two_processes_may_not_share_a_folder(whole):
     with SweepFolder(whole).locked():
         done = peermix("resume", whole)

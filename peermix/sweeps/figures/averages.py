@@ -9,6 +9,7 @@ import numpy as np
 from peermix.sweeps.cell import Trial
 
 Average = Literal["mean", "absolute", "rms"]
+DIVERGED = "diverged"  # a metric of all a cell's seeds, not of one run
 DESCRIPTIONS = {"mean": "Mean", "absolute": "Mean absolute value", "rms": "Root mean square"}
 
 
@@ -30,6 +31,8 @@ def estimate(values: Sequence[float], average: Average) -> Estimate:
 
 
 def final_estimate(trials: Sequence[Trial], metric: str, average: Average) -> Estimate:
+    if metric == DIVERGED:
+        return estimate([float(trial.status == "diverged") for trial in trials if trial.status != "failed"], "mean")
     values = (trial.last.get(metric) for trial in trials if trial.status == "finished")
     return estimate([value for value in values if value is not None], average)
 
@@ -43,6 +46,7 @@ def curve_estimates(trials: Sequence[Trial], metric: str, average: Average) -> d
     return {round: estimate(values, average) for round, values in by_round.items()}
 
 
-def count_lost(trials: Sequence[Trial]) -> int:
-    """How many are in no average."""
-    return sum(trial.status != "finished" for trial in trials)
+def count_lost(trials: Sequence[Trial], metric: str) -> int:
+    """How many are left out of this metric's average."""
+    counted = ("finished", "diverged") if metric == DIVERGED else ("finished",)
+    return sum(trial.status not in counted for trial in trials)

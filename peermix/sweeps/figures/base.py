@@ -10,12 +10,14 @@ from pydantic import Field
 
 from peermix.kinds import Kind, suggestion
 from peermix.sweeps.cell import Cell, Results
+from peermix.sweeps.figures.averages import DIVERGED
 from peermix.sweeps.labels import is_number, label
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 DOTS_AN_INCH = 160
+PLAIN_NAMES = {"bytes_sent": "bytes sent", DIVERGED: "seeds that diverged"}
 
 
 class Undrawable(Exception):
@@ -65,7 +67,7 @@ class Figure(Kind):
     def _draw(self, results: Results) -> Drawing: ...
 
     def _name(self, key: str) -> str:
-        return self.names.get(key, key)
+        return (PLAIN_NAMES | self.names).get(key, key)
 
 
 def grouped(results: Results, axes: Iterable[str]) -> dict[str, Results]:
@@ -78,8 +80,8 @@ def grouped(results: Results, axes: Iterable[str]) -> dict[str, Results]:
 
 def require_metric(results: Results, metric: str) -> None:
     known = {key for trials in results.values() for trial in trials if trial.status == "finished" for key in trial.last}
-    if known and metric not in known:
-        raise Undrawable(f"no run measured `{metric}`; {suggestion(metric, known)}")
+    if known and metric not in {*known, DIVERGED}:
+        raise Undrawable(f"no run measured `{metric}`; {suggestion(metric, {*known, DIVERGED})}")
 
 
 def _matches(one: str, other: str) -> bool:

@@ -46,7 +46,8 @@ class Heatmap(Figure):
             for cell, trials in panel.items():
                 row, column = rows.index(cell.labels[self.rows]), columns.index(cell.labels[self.columns])
                 tiles[row, column] = value = values[cell]
-                lines = [_short(value)] * math.isfinite(value) + [f"×{count_lost(trials)}"] * bool(count_lost(trials))
+                lost = count_lost(trials, self.metric)
+                lines = [_short(value)] * math.isfinite(value) + [f"×{lost}"] * bool(lost)
                 ink = "white" if math.isfinite(value) and _is_dark(colouring.to_rgba(value)) else "black"
                 axes.text(column, row, "\n".join(lines), color=ink, ha="center", va="center", size=8)
             edges = np.arange(len(columns) + 1) - 0.5, np.arange(len(rows) + 1) - 0.5
@@ -57,7 +58,7 @@ class Heatmap(Figure):
         bar.set_label(style.literal(self._name(self.metric)))
         style.plain_log_ticks(bar.ax.yaxis)
         bar.ax.tick_params(labelsize=8.5)
-        style.caption(canvas, style.describe_average(results, self.average))
+        style.caption(canvas, style.describe_average(results, [self.metric], self.average))
         return Drawing(canvas)
 
     def _colouring(self, values: list[float]) -> Any:

@@ -2,12 +2,12 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal
 
-from peermix.results.formats import format_number
+from peermix.results.formats import format_bytes, format_number, format_percent
 from peermix.sweeps.cell import Results
-from peermix.sweeps.figures.averages import DESCRIPTIONS, Average
+from peermix.sweeps.figures.averages import DESCRIPTIONS, DIVERGED, Average
 from peermix.sweeps.figures.base import Undrawable
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ PANEL_INCHES = (3.6, 2.7)
 MOST_PANELS = 48
 LARGEST_DRAWN = 1e100  # matplotlib's margins and ticks overflow well before the floats do
 LOG_FROM_RATIO = 50
+UNITS: dict[str, Callable[[float], str]] = {"bytes_sent": format_bytes, DIVERGED: format_percent}
 
 
 def panels(
@@ -53,11 +54,12 @@ def caption(canvas: "Canvas", text: str) -> None:
     canvas.supxlabel(textwrap.fill(text, int(15 * canvas.get_figwidth())), fontsize=8.5, color="#444444")
 
 
-def describe_average(results: Results, average: Average, spread: str = "") -> str:
+def describe_average(results: Results, metrics: Sequence[str], average: Average, spread: str = "") -> str:
     seeds = max(map(len, results.values()))
     text = f"{DESCRIPTIONS[average]} over {seeds:,} seeds{spread}." if seeds > 1 else "One seed."
-    counts = Counter(trial.status for trials in results.values() for trial in trials)
-    if lost := " and ".join(f"{counts[status]:,} {status}" for status in ("diverged", "failed") if counts[status]):
+    counts = Counter[str](trial.status for trials in results.values() for trial in trials)
+    left_out = ("failed",) if set(metrics) == {DIVERGED} else ("diverged", "failed")
+    if lost := " and ".join(f"{counts[status]:,} {status}" for status in left_out if counts[status]):
         text += f" Of {counts.total():,} runs, {lost}; they are counted at × and left out of the averages."
     return text
 
@@ -79,6 +81,11 @@ def plain_log_ticks(axis: "Axis") -> None:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]) if high < 5 * low else logarithmic)
         axis.set_major_formatter(lambda value, _: f"{value:,.0f}" if 1e3 <= value < 1e6 else format_number(value))
         axis.set_minor_formatter(NullFormatter())
+
+
+def show_units(axis: "Axis", metric: str) -> None:
+    if format := UNITS.get(metric):
+        axis.set_major_formatter(lambda value, _: format(value))
 
 
 def literal(text: str) -> str:

@@ -1,0 +1,62 @@
+"""One line of a panel, and how it is drawn."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from peermix.arrays import Floats
+from peermix.sweeps.figures import style
+from peermix.sweeps.figures.averages import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_MARKERS = 25
+LEVEL_DASHES = (0, (7, 3))
+
+
+@dataclass(frozen=True)
+class Line:
+    x: Floats
+    y: Floats
+    error: Floats
+    lost: dict[float, int]  # how many runs at each x did not finish
+    level: Estimate | None = None  # the last value of runs that spent nothing, and so have no curve
+
+    @classmethod
+    def through(
+        cls, points: list[tuple[float, Estimate]], lost: dict[float, int], level: Estimate | None = None
+    ) -> Self:
+        table = np.array([(x, *y) for x, y in points], dtype=float).reshape(-1, 3)
+        x, y, error = table.clip(-style.LARGEST_DRAWN, style.LARGEST_DRAWN).T
+        return cls(x, y, error, {x: count for x, count in lost.items() if count}, level)
+
+
+def plot(axes: "Axes", line: Line, index: int, joined: bool) -> Any:
+    """Named values have no order, so they get error bars instead of a line in a band."""
+    round_of_colours, colour = divmod(index, len(style.COLOURS))
+    marker = style.MARKERS[index % len(style.MARKERS)] if len(line.x) <= MOST_MARKERS else ""
+    look: dict[str, Any] = {"color": style.COLOURS[colour], "linewidth": 1.4}
+    if line.level:
+        value, error = np.clip(line.level, -style.LARGEST_DRAWN, style.LARGEST_DRAWN)
+        axes.axhspan(value - error, value + error, color=look["color"], alpha=0.12, linewidth=0)
+        return axes.axhline(value, linestyle=LEVEL_DASHES, **look)
+    if not joined:
+        return axes.errorbar(line.x, line.y, line.error, marker=marker or "o", linestyle="", capsize=3, **look)
+    axes.fill_between(line.x, line.y - line.error, line.y + line.error, color=look["color"], alpha=0.2, linewidth=0)
+    return axes.plot(line.x, line.y, marker=marker, markersize=3, linestyle=style.DASHES[round_of_colours], **look)[0]
+
+
+def mark_lost(axes: "Axes", lines: dict[int, Line]) -> None:
+    """Along the panel's top, a row for each line that lost runs."""
+    losing = {index: line for index, line in lines.items() if line.lost}
+    for row, (index, line) in enumerate(losing.items()):
+        for x, count in line.lost.items():
+            look: dict[str, Any] = {"color": style.COLOURS[index % len(style.COLOURS)], "va": "top", "size": 8}
+            if math.isfinite(x):
+                axes.text(x, 1 - 0.06 * row, f"×{count}", transform=axes.get_xaxis_transform(), ha="center", **look)
+                axes.update_datalim([(x, 1)], updatey=False)
+            else:  # a level's
+                axes.text(1, 1 - 0.06 * row, f"×{count}", transform=axes.transAxes, ha="right", **look)
