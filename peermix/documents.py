@@ -46,7 +46,7 @@ def beside(folder: Path) -> Callable[[Path], Path]:
 def parse_beside(document: Document, folder: Path, remote: bool = False) -> Spec:
     locate = beside(folder)
     spec = parse(Spec, document, None if remote else locate)
-    return spec.replace(topology=spec.topology.without_files(locate)) if spec.topology.reads_files else spec
+    return spec.without_graph_files(locate) if spec.reads_graph_files else spec
 
 
 def read_document(source: str) -> tuple[Document, Path]:

@@ -20,6 +20,7 @@ class Edges:
     weights: Floats  # W_ij, or 0 where nothing was heard; what is missing from 1 belongs to the receiver
     degrees: Indices  # of each receiver, from the schedule
     sender_degrees: Indices  # for each edge, from the schedule
+    keys: Indices  # ascending, and the same for an edge in every round
 
     @cached_property
     def receivers(self) -> Indices:
@@ -30,6 +31,15 @@ class Edges:
         """`starts` and `rows` without the edges of weight 0."""
         kept = self.weights > 0
         return np.append(0, kept.cumsum())[self.starts].astype(np.uint32), self.rows[kept]
+
+    def carried(self, values: Floats, keys: Indices) -> Floats:
+        """Numbers [..., edges] that were kept for the edges of an earlier round, for these; 0 on new ones."""
+        if keys is self.keys:
+            return values
+        _, here, there = np.intersect1d(self.keys, keys, assume_unique=True, return_indices=True)
+        carried = np.zeros((*values.shape[:-1], len(self.keys)))
+        carried[..., here] = values[..., there]
+        return carried
 
     def total(self, values: Floats) -> Floats:
         """Each receiver's sum over its edges."""

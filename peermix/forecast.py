@@ -1,10 +1,12 @@
-"""What a spec would cost, found by trying a few rounds of it."""
+"""What a spec would cost, found by trying some rounds of it."""
 
 from dataclasses import dataclass
 from itertools import pairwise
 
 from peermix.engine.engine import Engine
+from peermix.schedule import worst_stage
 from peermix.spec import ResolvedSpec, Spec
+from peermix.state import size_of
 from peermix.topologies.graph import Graph
 from peermix.verdict import Verdict, judge
 
@@ -23,7 +25,7 @@ class Forecast:
 
 
 def forecast(spec: Spec) -> Forecast:
-    engine = Engine.alone(spec.replace(audit=False))
+    engine = Engine.alone(spec.replace(audit=False, slow={}))
 
     def bytes_in(round: int) -> int:
         before = int(engine.exchange.bytes_sent[0])
@@ -31,16 +33,16 @@ def forecast(spec: Spec) -> Forecast:
         return int(engine.exchange.bytes_sent[0]) - before
 
     total = steady = 0
-    for start, end in pairwise([*(stage.first_round for stage in engine.schedule), engine.spec.rounds + 1]):
+    for start, end in pairwise([1, engine.spec.rounds + 1]):
         first = bytes_in(start)  # may include what is sent only once
         steady = bytes_in(start + 1) if end > start + 1 else first
         total += first + steady * (end - start - 1)
     return Forecast(
         spec=engine.spec.replace(audit=spec.audit),
         graph=spec.graph(),
-        verdict=judge(spec, engine.schedule[-1]),
+        verdict=judge(spec, worst_stage(spec)),
         parameters=engine.facts.parameters,
         bytes_per_round=steady,
         total_bytes=total,
-        memory=sum(part.nbytes for part in engine.state()) + WORKING_COPIES * engine.agents.x.nbytes,
+        memory=size_of(engine) + WORKING_COPIES * engine.agents.x.nbytes,
     )

@@ -27,6 +27,9 @@ class Placement:
     def added_to(self, rank: int) -> list[int]:
         return [agent for agent in self.corrupt if agent >= self.agents][rank :: self.workers]
 
+    def rank_of(self, agent: int) -> int:
+        return agent * self.workers // self.agents
+
     def ranks_of(self, agents: Indices) -> Indices:
         dealt = (agents - self.agents) % self.workers
         return np.where(agents < self.agents, agents * self.workers // self.agents, dealt)
@@ -63,10 +66,6 @@ class Block:
     @property
     def trials(self) -> int:
         return len(self.seeds)
-
-    @property
-    def is_last(self) -> bool:
-        return self.rank == self.placement.workers - 1
 
     def __len__(self) -> int:
         return self.trials * len(self.agents)

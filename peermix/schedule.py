@@ -1,6 +1,7 @@
 """The graph and the corrupt agents in each round. Every worker derives them from the spec, never from a neighbour."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,26 +12,41 @@ from peermix.topologies.graph import Graph
 from peermix.topologies.size import refuse_too_many_edges
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stage:
-    """All stages of a run have the same edges. One that is absent for now has weight 0."""
-
-    first_round: int
     graphs: list[Graph]  # for each trial
     corrupt: Mask
 
 
-def stages(spec: Spec, seeds: tuple[int, ...]) -> list[Stage]:
-    graphs, adversary = [spec.graph(seed) for seed in seeds], spec.adversary
-    if adversary is None:
-        return [Stage(1, graphs, np.zeros(spec.agents, dtype=np.bool_))]
-    attacked = [_with_added(spec, graph, adversary.added) for graph in graphs] if adversary.added else graphs
-    corrupt = np.isin(np.arange(attacked[0].agents), adversary.corrupt(spec.agents))
-    attack = Stage(adversary.from_round, attacked, corrupt)
-    if adversary.from_round == 1:
-        return [attack]
-    peaceful = [_without_added(full, graph) for full, graph in zip(attacked, graphs, strict=True)]
-    return [Stage(1, peaceful, np.zeros_like(corrupt)), attack]
+def stage_key(spec: Spec, round: int) -> Hashable:
+    """Rounds with equal keys have equal stages, as long as no amendment lies between them."""
+    return _under_attack(spec, round), spec.algorithm.uses_graph and spec.topology.phase(round, spec.agents)
+
+
+def stage_of(spec: Spec, seeds: tuple[int, ...], round: int) -> Stage:
+    graphs = [spec.graph(seed, round) for seed in seeds]
+    if not spec.adversary or not _under_attack(spec, round):
+        return Stage(graphs, np.zeros(spec.agents, dtype=np.bool_))
+    if added := spec.adversary.added:
+        graphs = [_with_added(spec, graph, added) for graph in graphs]
+    return Stage(graphs, np.isin(np.arange(graphs[0].agents), spec.adversary.corrupt(spec.agents)))
+
+
+def worst_stage(spec: Spec) -> Stage:
+    """The first round of the attack, or of the run if there is none."""
+    return stage_of(spec, (spec.seed,), spec.adversary.from_round if spec.adversary else 1)
+
+
+def check_schedule(spec: Spec) -> None:
+    """Refuses, before any training, every graph that agents could not train on."""
+    for era in spec.eras():
+        era.graph()
+        if era.adversary:
+            worst_stage(era)
+
+
+def _under_attack(spec: Spec, round: int) -> bool:
+    return spec.adversary is not None and round >= spec.adversary.from_round
 
 
 def _with_added(spec: Spec, graph: Graph, added: int) -> Graph:
@@ -43,9 +59,3 @@ def _with_added(spec: Spec, graph: Graph, added: int) -> Graph:
     senders = np.concatenate([graph.senders, extra, existing])
     receivers = np.concatenate([graph.receivers, existing, extra])
     return Graph.from_links(graph.agents + added, np.column_stack([senders, receivers]), True, spec.weights)
-
-
-def _without_added(full: Graph, graph: Graph) -> Graph:
-    weights = np.zeros_like(full.weights)
-    weights[np.maximum(full.senders, full.receivers) < graph.agents] = graph.weights
-    return replace(full, weights=weights)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 
 from peermix.engine.engine import Engine
-from peermix.engine.horizon import Aborted, Horizon
+from peermix.engine.horizon import Aborted, Change, Horizon
 from peermix.errors import PeermixError
 from peermix.results.folder import ResultFolder
 from peermix.results.recorder import ONGOING, Recorder, Summary
@@ -41,7 +41,7 @@ class Simulation:
 
     def stop(self) -> None:
         """End after the next round, with an evaluation and the models."""
-        self._horizon.end_at(self._horizon.promise() + 1)
+        self._horizon.commit(self._horizon.promise() + 1, Change(last=True))
 
     def abort(self) -> None:
         """End now, with the metrics alone. The thread in `run` leaves when it reaches its next round."""

@@ -3,6 +3,7 @@
 import math
 import reprlib
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -13,8 +14,9 @@ from peermix.aggregators.base import Aggregator
 from peermix.aggregators.mean import Mean
 from peermix.algorithms.base import Algorithm
 from peermix.algorithms.dpsgd import Dpsgd
+from peermix.amendment import Amendment
 from peermix.errors import InputError
-from peermix.kinds import Config, Count, Natural, Positive
+from peermix.kinds import Config, Count, Natural, Number, Positive
 from peermix.optimizers.base import Optimizer
 from peermix.optimizers.sgd import Sgd
 from peermix.placement import Placement
@@ -25,9 +27,11 @@ from peermix.topologies.ring import Ring
 
 MOST_AGENTS = 100_000
 MOST_AUDITED_AGENTS = 500  # every agent's signature reaches every other, every round
+MOST_AUDITED_ADDED = 64
+MOST_AMENDMENTS = 1000
 DEFAULT_EVALUATIONS = 5
 DEFAULT_SAMPLES = 200
-LONGEST_DEFAULT_SAMPLE = 100  # rounds
+LONGEST_DEFAULT_SAMPLE, LONGEST_DEFAULT_CHECKPOINT = 100, 1000  # rounds
 
 Parsed = TypeVar("Parsed", bound=Config)
 
@@ -40,6 +44,7 @@ class Spec(Config):
     epochs: Annotated[Positive, Field(le=10**6)] | None = None
     evaluate_every: Count | None = None
     sample_every: Count | None = None
+    checkpoint_every: Natural | None = None  # 0 for none
     threads: Annotated[Count, Field(le=256)] = 1
     task: Task
     optimizer: Optimizer = Sgd()
@@ -49,26 +54,62 @@ class Spec(Config):
     aggregator: Aggregator = Mean()
     adversary: Adversary | None = None
     audit: bool = False
+    local_steps: Annotated[Count, Field(le=10**6)] = 1
+    round_deadline: Annotated[Positive, Field(le=3600)] | None = None  # seconds
+    slow: dict[Natural, Annotated[Number, Field(ge=1, le=1000)]] = Field(default_factory=dict)
+    amendments: Annotated[tuple[Amendment, ...], Field(max_length=MOST_AMENDMENTS)] = ()
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         if (self.rounds is None) == (self.epochs is None):
             raise ValueError("give either `rounds` or `epochs`")
-        if self.algorithm.needs_comparable_models and not self.task.comparable:
-            raise ValueError(f"task.model: `{self.algorithm.kind}` averages parameters, so all agents need one model")
-        for key, used in {
-            "aggregator": self.aggregator != Mean(),
-            "adversary": self.adversary,
-            "audit": self.audit,
-        }.items():
-            if used and not self.algorithm.uses_graph:
-                raise ValueError(f"{key}: `{self.algorithm.kind}` has no messages between neighbours for it to act on")
+        self.algorithm.check(self.task)
+        self._check_algorithm(self.algorithm)
+        if max(self.slow, default=0) >= self.agents:
+            raise ValueError(f"slow: names {max(self.slow)}, but agents run from 0 to {self.agents - 1}")
         if self.audit and self.agents > MOST_AUDITED_AGENTS:
             raise ValueError(f"audit: works for at most {MOST_AUDITED_AGENTS} agents")
+        if any(before.round >= after.round for before, after in pairwise(self.amendments)):
+            raise ValueError("amendments: list them in the order of their rounds, one for each")
+        for number, era in enumerate(self.eras()):
+            try:
+                era._check_defence()
+                era._check_length(self.rounds)
+            except ValueError as error:
+                raise ValueError(f"amendments.{number - 1}.{error}" if number else error) from None
+        self._check_length(self.rounds)
+        return self
+
+    def _check_algorithm(self, algorithm: Algorithm) -> None:
+        name = f"`{algorithm.kind}`"
+        if algorithm.needs_comparable_models and not self.task.comparable:
+            raise ValueError(f"task.model: {name} averages parameters, so all agents need one model")
+        if self.local_steps > 1 and not algorithm.takes_local_steps:
+            able = ", ".join(kind for kind, each in sorted(Algorithm.kinds.items()) if each.takes_local_steps)
+            raise ValueError(f"local_steps: {name} must exchange after every step; these need not: {able}")
+        if self.round_deadline and algorithm.conserves_a_sum:
+            raise ValueError(f"round_deadline: {name} conserves a sum, which each late message would change")
+        if self.round_deadline and (algorithm.asynchronous or not algorithm.uses_graph):
+            raise ValueError(f"round_deadline: under {name}, no agent waits for its neighbours' round")
+
+    def _check_defence(self) -> None:
+        used = {"aggregator": self.aggregator != Mean(), "adversary": self.adversary, "audit": self.audit}
+        for key in filter(used.get, used):
+            if not self.algorithm.uses_graph:
+                raise ValueError(f"{key}: `{self.algorithm.kind}` has no messages between neighbours for it to act on")
+            if not self.algorithm.aggregates:
+                raise ValueError(
+                    f"{key}: acts on one vector a round that is mixed, and `{self.algorithm.kind}` has none"
+                )
         if self.adversary:
             self._check_adversary(self.adversary)
         self.task.check(self.placement(workers=1).honest)
-        return self
+
+    def _check_length(self, rounds: int | None) -> None:
+        if rounds and self.adversary and self.adversary.from_round > rounds:
+            raise ValueError(f"adversary.from_round: is after the last round, {rounds}, so there would be no attack")
+        if rounds and self.amendments and self.amendments[-1].round > rounds:
+            raise ValueError(f"amendments: one is for round {self.amendments[-1].round}, after the last, {rounds}")
 
     def _check_adversary(self, adversary: Adversary) -> None:
         turned, attack = adversary.agents or (), adversary.attack
@@ -80,31 +121,75 @@ class Spec(Config):
             raise ValueError(f"adversary.attack: `{attack.kind}` needs agents that learn from labels")
         if attack.forges_accusations and not self.audit:
             raise ValueError(f"adversary.attack: `{attack.kind}` attacks the audit, so it needs `audit: true`")
-        if self.rounds and adversary.from_round > self.rounds:
-            raise ValueError(_too_late(self.rounds))
+        if self.audit and (adversary.added or 0) > MOST_AUDITED_ADDED:
+            raise ValueError(f"adversary.added: may be at most {MOST_AUDITED_ADDED} under an audit")
+
+    def amended(self, count: int) -> Self:
+        """The spec as it stands after its first `count` amendments."""
+        keys = {key: value for amendment in self.amendments[:count] for key, value in amendment.keys().items()}
+        return self.replace(amendments=(), **keys)
+
+    def eras(self) -> list[Self]:
+        return [self.amended(count) for count in range(len(self.amendments) + 1)]
+
+    @property
+    def has_average(self) -> bool:
+        """Whether agents' parameters can be compared, and so have a consensus and an average model."""
+        return self.task.comparable and not self.algorithm.exchanges_outputs
+
+    @property
+    def reads_graph_files(self) -> bool:
+        return any(era.topology.reads_files for era in self.eras())
+
+    def without_graph_files(self, locate: Callable[[Path], Path]) -> Self:
+        def inlined(part: Parsed) -> Parsed:
+            topology = getattr(part, "topology", None)
+            return part.replace(topology=topology.without_files(locate)) if topology else part
+
+        return inlined(self).replace(amendments=tuple(map(inlined, self.amendments)))
 
     def unused_keys(self) -> list[str]:
         """Allowed, so that one spec can serve an algorithm and its controls."""
-        idle = ["optimizer"] * (not self.algorithm.learns) + ["topology", "weights"] * (not self.algorithm.uses_graph)
-        return [key for key in idle if getattr(self, key) != Spec.model_fields[key].default]
+        algorithm = self.algorithm
+        used = {"optimizer": algorithm.learns, "topology": algorithm.uses_graph, "weights": algorithm.uses_weights}
+        idle = [key for key in used if not used[key] and getattr(self, key) != Spec.model_fields[key].default]
+        model = type(self.task).model_fields.get("model")
+        if model and not algorithm.uses_model and getattr(self.task, "model", None) != model.default:
+            idle.append("task.model")
+        if getattr(self.task, "probe_data", None) and getattr(algorithm, "send", None) != "probe":
+            idle.append("task.probe_data")
+        return idle
 
     def placement(self, workers: int) -> Placement:
         return Placement(self.agents, workers, self.adversary.corrupt(self.agents) if self.adversary else ())
 
-    def graph(self, seed: int | None = None) -> Graph:
-        return build_graph(self.topology, self.agents, self.weights, self.seed if seed is None else seed)
+    @property
+    def weighting(self) -> Weighting:
+        """An algorithm without weights runs on any graph, as `uniform` ones do."""
+        return self.weights if self.algorithm.uses_weights else "uniform"
+
+    def graph(self, seed: int | None = None, round: int = 1) -> Graph:
+        return build_graph(self.topology, self.agents, self.weighting, self.seed if seed is None else seed, round)
 
     def resolve(self, facts: Facts) -> "ResolvedSpec":
+        if facts.rounds_per_epoch:
+            facts = facts.replace(rounds_per_epoch=facts.rounds_per_epoch / self.local_steps)
         rounds = self.rounds or max(1, facts.rounds_in(self.epochs or 0))
-        if self.adversary and self.adversary.from_round > rounds:
-            raise InputError(_too_late(rounds))
+        try:
+            for era in (self, *self.eras()):
+                era._check_length(rounds)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        fifth = math.ceil(rounds / DEFAULT_EVALUATIONS)
+        checkpoints = min(fifth, LONGEST_DEFAULT_CHECKPOINT) if self.checkpoint_every is None else self.checkpoint_every
         filled: dict[str, Any] = {
             "rounds": rounds,
             "epochs": None,
-            "evaluate_every": self.evaluate_every or math.ceil(rounds / DEFAULT_EVALUATIONS),
+            "evaluate_every": self.evaluate_every or fifth,
+            "checkpoint_every": checkpoints,
             "sample_every": self.sample_every or min(math.ceil(rounds / DEFAULT_SAMPLES), LONGEST_DEFAULT_SAMPLE),
             "optimizer": self.optimizer.replace(schedule=self.optimizer.schedule.resolve(facts)),
-            "algorithm": self.algorithm.resolve(facts),
+            "algorithm": self.algorithm.resolve(facts, rounds),
         }
         return ResolvedSpec.model_construct(**dict(self) | filled)
 
@@ -118,10 +203,7 @@ class ResolvedSpec(Spec):
     rounds: int
     evaluate_every: int
     sample_every: int
-
-
-def _too_late(rounds: int) -> str:
-    return f"adversary.from_round: is after the last round, {rounds}, so there would be no attack"
+    checkpoint_every: int
 
 
 def parse(model: type[Parsed], document: Any, locate: Callable[[Path], Path] | None = None) -> Parsed:

@@ -1,14 +1,14 @@
 """Runs a spec in this process, whole or as several blocks that talk through queues."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from queue import Queue
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from queue import Empty, Queue
 
 import torch
 
 from peermix.engine.engine import Engine
 from peermix.engine.horizon import Horizon
-from peermix.engine.links import Parcel
 from peermix.engine.readings import combine
 from peermix.placement import Block
 from peermix.results.incidents import Incidents
@@ -20,13 +20,33 @@ class QueueLinks:
     rank: int
     queues: dict
 
-    def send(self, ranks, parcel):
-        copy = Parcel(parcel.round, parcel.label, {name: part.clone() for name, part in parcel.tensors.items()})
+    def send(self, ranks, parcel, patience=None):
         for rank in ranks:
-            self.queues[self.rank, rank].put(copy)
+            self.queues[self.rank, rank].put(deepcopy(parcel))
 
-    def receive(self, rank):
-        return self.queues[rank, self.rank].get(timeout=30)
+    def receive(self, rank, patience=None):
+        try:
+            return self.queues[rank, self.rank].get(timeout=60 if patience is None else patience)
+        except Empty:
+            assert patience is not None, f"worker {self.rank} waited for worker {rank} in vain"
+            return None
+
+    def is_up(self, rank):
+        return True
+
+
+def tampering(change):
+    """Links on which worker 1's broadcast of round 4 is changed, part by part."""
+
+    class Tampering(QueueLinks):
+        def send(self, ranks, parcel, patience=None):
+            if (self.rank, parcel.round, parcel.label) == (1, 4, "broadcast"):
+                (letter,) = parcel.letters
+                parts = {name: change(part) for name, part in letter.payload.parts.items()}
+                parcel = replace(parcel, letters=[replace(letter, payload=replace(letter.payload, parts=parts))])
+            super().send(ranks, parcel)
+
+    return Tampering
 
 
 @dataclass
@@ -52,7 +72,7 @@ def run(document, workers=1, links=QueueLinks):
 
     with ThreadPoolExecutor(workers) as pool:
         readings = list(pool.map(readings_of, engines))
-    incidents = Incidents(honest=spec.placement(1).honest.sum())
+    incidents = Incidents()
     return Outcome(
         events=incidents.digest([event for block in readings for reading in block for event in reading.events]),
         rows=[timeless(combine(spec.task, each)[0].row) for each in zip(*readings, strict=True)],

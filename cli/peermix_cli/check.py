@@ -28,7 +28,7 @@ def check_spec(source: str, settings: list[str]) -> None:
         "parameters": f"{found.parameters:,} an agent",
         "bytes a round": f"{found.bytes_per_round:,} over all agents; {format_bytes(found.total_bytes)} for the run",
         "memory": f"about {format_bytes(found.memory)} for all agents' state, beside the data and torch itself",
-        "leaves an agent": f"{spec.algorithm.sends}; and, to be measured and saved, its metrics and its model",
+        "leaves an agent": f"{spec.algorithm.disclosure}; and, to be measured and saved, its metrics and its model",
     }
     if spec.adversary and spec.adversary.listens:
         lines["overheard"] = "the corrupt agents hear every agent's messages, neighbour or not"

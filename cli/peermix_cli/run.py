@@ -15,6 +15,7 @@ from peermix.documents import load_spec
 from peermix.errors import InputError, PeermixError
 from peermix.results.folder import REPORT, ResultFolder
 from peermix.results.recorder import Summary
+from peermix.schedule import check_schedule
 from peermix.spec import Spec
 from peermix.topologies.graph import name_agents
 from peermix_cli import process
@@ -26,7 +27,7 @@ def run_spec(
 ) -> int:
     """Returns the exit status."""
     spec = load_spec(source, settings, remote=on is not None)
-    spec.graph()
+    check_schedule(spec)
     with _result_folder(out, spec.name) as folder, process.counting_interrupts() as interrupts:
         if simulate:
             summary = _simulate(spec, folder, interrupts)
@@ -105,7 +106,7 @@ def _run_locally(
 def _introduce(spec: Spec, where: str) -> None:
     graph = f", {spec.topology.kind} topology" if spec.algorithm.uses_graph else ""
     console.print(f"{spec.algorithm.kind} with {spec.agents} agents{graph}, {where}.")
-    console.print(f"Each agent sends {spec.algorithm.sends}.")
+    console.print(f"Each agent sends {spec.algorithm.disclosure}.")
     if spec.unused_keys():
         console.print(f"It takes no notice of {', '.join(spec.unused_keys())}.")
     if spec.adversary:

@@ -10,6 +10,7 @@ from fastapi.responses import FileResponse, Response, StreamingResponse
 from peermix.documents import LARGEST_SPEC, decode
 from peermix.results.folder import EVENTS, METRICS
 from peermix.results.recorder import Summary
+from peermix.schedule import check_schedule
 from peermix.spec import Spec, parse
 from peermix_coordinator.coordinator import Coordinator
 from peermix_dashboard.bodies import read_body
@@ -27,8 +28,8 @@ def api_routes(coordinator: Coordinator, closing: Callable[[], bool]) -> APIRout
 
     def submit(body: bytes, is_json: bool) -> str:
         spec = parse(Spec, decode(body, "the request's body", is_json))
-        if not spec.topology.reads_files:  # only workers read files
-            spec.graph()
+        if not spec.reads_graph_files:  # only workers read files
+            check_schedule(spec)
         return coordinator.submit(spec)
 
     @api.post("/runs", status_code=201)

@@ -1,13 +1,13 @@
 """Our own rule, with nothing to tune. docs/defences.md gives the reasons for each part, and its assumptions."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from peermix.aggregators.base import Aggregator
-from peermix.arrays import Floats, Mask, Memory
+from peermix.arrays import Floats, Indices, Mask, Memory
 from peermix.inbox import Inbox
 from peermix.primitives import square_norms
 from peermix.topologies.graph import Graph
@@ -21,8 +21,7 @@ HORIZON = 30.0  # times the largest scale seen: beyond this a pull fades
 TINY, HUGE = 1e-300, 1e150
 
 
-@dataclass(frozen=True)
-class Guard:
+class Guard(NamedTuple):
     """What each receiver remembers."""
 
     origin: Tensor  # where it started
@@ -32,6 +31,7 @@ class Guard:
     slack: Floats  # how many scales an edge may be long
     peak: Floats  # the largest scale + need so far
     trends: Floats  # [2, edges]: how steadily each edge pulls along x − origin, and along x
+    edges: Indices  # their keys
     age: int = 0
 
 
@@ -55,7 +55,7 @@ class Guarded(Aggregator):
         distance = inbox.distances(inbox.own)
         length = stretch * np.minimum(distance, HUGE)
         need = inbox.steps / np.where(heard > 0, heard, 1)
-        guard = memory.get("guard") or _first_guard(inbox, length, vote, need)
+        guard = Guard(*memory["guard"]) if memory else _first_guard(inbox, length, vote, need)
 
         # Clip, and let go of what is absurdly far.
         need = _follow(guard.need, need)
@@ -66,7 +66,7 @@ class Guarded(Aggregator):
         keep = clip * _within(((1 + HORIZON / root_d) * peak)[i], length) * (distance < HUGE)
 
         # In many dimensions honest edges look alike, both in length and in trend.
-        trends = guard.trends
+        trends = edges.carried(guard.trends, guard.edges)
         if root_d > 1:
             margin = radius / root_d
             keep = np.minimum(keep, _within(edges.median(length, vote)[i] + margin, length))
@@ -80,7 +80,7 @@ class Guarded(Aggregator):
         level = np.where(heard > 0, _follow(guard.level, seen), guard.level)
         slack = np.clip(guard.slack * GROWTH * _within(level, guard.scale), TIGHT, LOOSE)
         scale = level if guard.age < WARM_UP else np.minimum(guard.scale, level)
-        memory["guard"] = Guard(guard.origin, need, level, scale, slack, peak, trends, guard.age + 1)
+        memory["guard"] = Guard(guard.origin, need, level, scale, slack, peak, trends, edges.keys, guard.age + 1)
         return inbox.weighted_pull(edges.weights * keep)
 
     def withstands(self, graph: Graph, lying: Mask) -> Mask:
@@ -93,7 +93,7 @@ def _first_guard(inbox: Inbox, length: Floats, vote: Floats, need: Floats) -> Gu
     # Also by equal votes, so that one heavy edge cannot set the scale.
     scale = np.minimum(inbox.edges.median(length, vote), inbox.edges.median(length, np.sign(vote)))
     slack, peak, trends = np.full_like(scale, TIGHT), np.zeros_like(scale), np.zeros((2, len(length)))
-    return Guard(inbox.own.clone(), need, scale, scale, slack, peak, trends)
+    return Guard(inbox.own.clone(), need, scale, scale, slack, peak, trends, inbox.edges.keys)
 
 
 def _along(inbox: Inbox, probe: Tensor) -> Floats:

@@ -1,15 +1,12 @@
-from typing import Self
+import torch
 
-from peermix.algorithms.base import Agents, Algorithm, Exchange
-from peermix.arrays import Tensors
-from peermix.compressors.base import Compressor
-from peermix.compressors.top_k import TopK
-from peermix.kinds import Positive
+from peermix.algorithms.base import Agents, Exchange
+from peermix.algorithms.compressing import Compressing
+from peermix.arrays import Memory
 from peermix.primitives import add_scaled
-from peermix.tasks.base import Facts
 
 
-class Choco(Algorithm):
+class Choco(Compressing):
     """CHOCO-SGD (Koloskova et al. 2019). Agents gossip on public copies x̂, which follow x by compressed deltas.
 
     x_i ← x_i − η g_i
@@ -20,25 +17,17 @@ class Choco(Algorithm):
     sends = "compressed changes of its parameters, to its neighbours"
 
     kind: str = "choco"
-    compressor: Compressor = TopK(fraction=0.01)
-    gamma: Positive | None = None
 
-    @property
-    def gain(self) -> float:
-        assert self.gamma is not None, "the spec is not resolved"
-        return self.gamma
+    def start(self, agents: Agents, exchange: Exchange) -> Memory:
+        initial = agents.x[0].clone() if agents.start_alike else torch.zeros_like(agents.x[0])
+        return {"public": exchange.public_copies(initial, self.compressor)}
 
-    def resolve(self, facts: Facts) -> Self:
-        compressor = self.compressor.resolve(facts)
-        return self.replace(compressor=compressor, gamma=self.gamma or compressor.stable_gamma(facts.parameters))
-
-    def start(self, agents: Agents, exchange: Exchange) -> Tensors:
-        public = agents.x[0].repeat(exchange.senders, 1)
-        return {"public": public if agents.start_alike else public.zero_()}
-
-    def step(self, agents: Agents, exchange: Exchange, state: Tensors) -> None:
+    def step(self, agents: Agents, exchange: Exchange, state: Memory) -> None:
         x, public = agents.x, state["public"]
         agents.descend(agents.gradient())
-        exchange.post(self.compressor.encode(x - public[: len(x)], agents.generators("compress")))
-        self.compressor.add_decoded(public, exchange.collect())
-        add_scaled(x, agents.pull(exchange.inbox(public)), self.gain)
+        inbox = public.advance(self.compressor.encode(x - public.own, agents.generators("compress")))
+        add_scaled(x, agents.pull(inbox), self.gain)
+
+    def repair(self, agents: Agents, exchange: Exchange, state: Memory, restarted: bool) -> None:
+        if restarted:
+            state["public"].restart(agents.x, agents.round)

@@ -1,5 +1,5 @@
 from peermix.algorithms.base import Agents, Algorithm, Exchange
-from peermix.arrays import Tensors
+from peermix.arrays import Memory
 
 
 class Dpsgd(Algorithm):
@@ -8,11 +8,12 @@ class Dpsgd(Algorithm):
     The gradient is taken before mixing, so it is computed while the parameters travel.
     """
 
+    takes_local_steps = True
     sends = "its parameters, to its neighbours"
 
     kind: str = "dpsgd"
 
-    def step(self, agents: Agents, exchange: Exchange, state: Tensors) -> None:
+    def step(self, agents: Agents, exchange: Exchange, state: Memory) -> None:
         exchange.post({"x": agents.x})
         gradient = agents.gradient()
         pull = agents.pull(exchange.inbox(exchange.collect()["x"]))

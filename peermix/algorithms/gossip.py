@@ -1,5 +1,5 @@
 from peermix.algorithms.base import Agents, Algorithm, Exchange
-from peermix.arrays import Tensors
+from peermix.arrays import Memory
 from peermix.kinds import Positive
 from peermix.primitives import add_scaled
 
@@ -17,6 +17,6 @@ class Gossip(Algorithm):
     def gain(self) -> float:
         return self.gamma
 
-    def step(self, agents: Agents, exchange: Exchange, state: Tensors) -> None:
+    def step(self, agents: Agents, exchange: Exchange, state: Memory) -> None:
         exchange.post({"x": agents.x})
         add_scaled(agents.x, agents.pull(exchange.inbox(exchange.collect()["x"])), self.gamma)

@@ -1,15 +1,15 @@
 from peermix.algorithms.base import Agents, Algorithm, Exchange
-from peermix.arrays import Tensors
+from peermix.arrays import Memory
 
 
 class Local(Algorithm):
     """The control that nobody hears anybody."""
 
-    uses_graph = False
-    needs_comparable_models = False
+    uses_graph = uses_weights = aggregates = needs_comparable_models = False
+    takes_local_steps = True
     sends = "nothing"
 
     kind: str = "local"
 
-    def step(self, agents: Agents, exchange: Exchange, state: Tensors) -> None:
+    def step(self, agents: Agents, exchange: Exchange, state: Memory) -> None:
         agents.descend(agents.gradient())

@@ -28,7 +28,7 @@ class Adaptive(Attack):
         base, direction = self.aim(scene)
         unit = direction / _column(square_norms(direction).sqrt().numpy() + TINY, like=base)
         spread = square_norms(scene.std()).sqrt().numpy() + TINY
-        size, stride = memory.get("size", np.ones(len(base))), memory.get("stride", np.full(len(base), 2.0))
+        size, stride = scene.recall(memory, "size", 1.0), scene.recall(memory, "stride", 2.0)
 
         def message(size: Floats) -> Tensor:
             return (unit * _column(size * spread, like=base)).add_(base)
@@ -38,9 +38,9 @@ class Adaptive(Attack):
         gains = np.array([row_sums(scene.rehearse(message(each)).mul_(unit)).numpy() for each in sizes])
         # Ties go to the smallest, which walks back from a plateau to its edge.
         best = np.argmax(gains >= gains.max(0) - 1e-5 * np.abs(gains).max(0), axis=0)
-        memory["size"] = np.choose(best, sizes)
-        memory["stride"] = np.clip(np.sqrt(stride) * np.where(best == 1, 1, stride), *STRIDES)
-        return message(memory["size"])
+        scene.remember(memory, "size", size := np.choose(best, sizes))
+        scene.remember(memory, "stride", np.clip(np.sqrt(stride) * np.where(best == 1, 1, stride), *STRIDES))
+        return message(size)
 
 
 def _column(values: Floats, like: Tensor) -> Tensor:

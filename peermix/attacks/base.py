@@ -5,7 +5,7 @@ from typing import ClassVar, Protocol
 
 from torch import Tensor
 
-from peermix.arrays import Indices, Mask, Memory
+from peermix.arrays import Floats, Indices, Mask, Memory
 from peermix.kinds import Kind
 
 LARGE = 1e6  # the default size of a crude lie, and the most that a search adds to a coordinate
@@ -26,6 +26,11 @@ class Scene(Protocol):
 
     def normal(self) -> Tensor:
         """This round's standard normal noise."""
+
+    def recall(self, memory: Memory, name: str, default: float) -> Floats:
+        """A number that is kept for each victim, whichever edges lead to it in this round."""
+
+    def remember(self, memory: Memory, name: str, values: Floats) -> None: ...
 
     def shuffled_receivers(self) -> Indices:
         """Each victim's place in a random order of the honest agents."""

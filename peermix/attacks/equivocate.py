@@ -17,12 +17,12 @@ class Equivocate(Attack):
     split: Literal["parity", "random", "spectral"] = "parity"
 
     def forge(self, scene: Scene, memory: Memory) -> Tensor:
-        if "values" not in memory:
-            memory["values"] = torch.from_numpy(np.where(self._upper_half(scene), self.value, -self.value)[:, None])
-        return scene.blank().copy_(memory["values"])
+        return scene.blank().copy_(
+            torch.from_numpy(np.where(self._upper_half(scene), self.value, -self.value)[:, None])
+        )
 
     def _upper_half(self, scene: Scene) -> Mask:
         if self.split == "spectral":
             return scene.fiedler_side()
         ranks = scene.receivers if self.split == "parity" else scene.shuffled_receivers()
-        return np.equal(ranks % 2, 0)
+        return np.asarray(ranks & 1 == 0)

@@ -10,30 +10,37 @@ from torch import Tensor
 
 from peermix.arrays import Indices, Tensors, bytes_as_tensor
 from peermix.edges import Edges
+from peermix.engine.courier import Courier
 from peermix.engine.ledger import Ledger
-from peermix.engine.links import Courier
-from peermix.engine.readings import Event
 from peermix.engine.routes import Routes, grouped
 from peermix.engine.screen import UNSIGNED, Screen, without
 from peermix.engine.signatures import LAYOUT, Keys, Statement, digest
 from peermix.placement import Block
-from peermix.spec import ResolvedSpec
+from peermix.spec import MOST_AUDITED_ADDED, ResolvedSpec
+from peermix.state import Stateful
 
 Notes = dict[tuple[int, int], bytes]  # by sender and receiver: the sender's own statement, then those it passes on
 
 
-class Audit:
+class Audit(Stateful):
     """For one trial. Corrupt agents sign their lies, since unsigned ones are rejected, and pass nothing on."""
 
-    def __init__(self, spec: ResolvedSpec, block: Block, courier: Courier, screen: Screen, events: list[Event]) -> None:
+    saved = ("keys", "_ledger", "_last_heard")
+
+    def __init__(self, spec: ResolvedSpec, block: Block, courier: Courier, screen: Screen) -> None:
         assert block.trials == 1
-        self._block, self._courier, self._screen, self._events = block, courier, screen, events
-        self._framing = spec.adversary is not None and spec.adversary.attack.forges_accusations
-        self.keys = Keys([*block.agents, *block.placement.added_to(block.rank)])
+        self._courier, self._screen = courier, screen
+        # An amendment may add agents later, so each of their numbers has a key from the start.
+        spare = range(spec.agents, spec.agents + MOST_AUDITED_ADDED)[block.rank :: block.placement.workers]
+        self.keys = Keys([*block.agents, *spare])
         # Two statements meet, and their proof then spreads, along paths of fewer than N edges each.
         self._ledger = Ledger(self.keys, memory=2 * spec.agents + 2)
-        self._last_heard: dict[int, Statement] = {}
+        self._last_heard: dict[int, tuple[int, int, bytes, bytes]] = {}
         self.bytes_last_round = 0
+
+    def follow(self, spec: ResolvedSpec, block: Block) -> None:
+        self._block = block
+        self._framing = spec.adversary is not None and spec.adversary.attack.forges_accusations
 
     def check(
         self, edges: Edges, routes: Routes, broadcasts: Tensors, table: Tensor, lies: Tensor | None
@@ -68,17 +75,20 @@ class Audit:
             for proof in ledger.learn(receiver, statements):
                 if self._block.placement.honest[receiver]:
                     details = {"agent": proof[0].sender, "by": receiver, "proof": self.keys.proof(proof)}
-                    self._events.append({"trial": 0, "round": round, "kind": "equivocation"} | details)
-        convicted = np.array([sender in ledger.convicted[receiver] for sender, receiver in pairs], dtype=np.bool_)
+                    details["of"] = int(self._block.placement.honest.sum())
+                    self._screen.events.append({"trial": 0, "round": round, "kind": "equivocation"} | details)
+        convicted = np.array(
+            [sender in ledger.convicted.get(receiver, ()) for sender, receiver in pairs], dtype=np.bool_
+        )
         return without(edges, unsigned | convicted), edges.rows[unsigned].astype(np.int64)
 
     def _honest_notes(self, routes: Routes, digests: dict[int, bytes], news: dict[int, set[Statement]]) -> Notes:
         graph, sign = routes.stage.graphs[0], partial(self.keys.sign, round=self._courier.round)
         notes = {
-            agent: b"".join(map(Statement.packed, [sign(agent, digest=each), *news.get(agent, ())]))
+            agent: b"".join(LAYOUT.pack(*said) for said in [sign(agent, digest=each), *news.get(agent, ())])
             for agent, each in digests.items()
         }
-        out = np.isin(graph.senders, list(notes)) & (graph.weights > 0)
+        out = np.isin(graph.senders, list(notes))
         senders, receivers = graph.senders[out].tolist(), graph.receivers[out].tolist()
         self.bytes_last_round = sum(len(notes[sender]) for sender in senders if self._block.placement.honest[sender])
         return {(sender, receiver): notes[sender] for sender, receiver in zip(senders, receivers, strict=True)}
@@ -100,13 +110,14 @@ class Audit:
         """Conflicting statements in the victim's name: signed by the forger, altered, and moved from another round."""
         round = self._courier.round
         forged = [self.keys.sign(victim, round, bytes([n]) * 32, signer=forger) for n in (0, 1)]
-        if genuine := self._last_heard.get(victim):
+        if victim in self._last_heard:
+            genuine = Statement(*self._last_heard[victim])
             forged += [genuine._replace(digest=bytes(32)), genuine._replace(round=round)]
         return forged
 
     def _swap(self, notes: Notes, routes: Routes) -> Notes:
         """One parcel goes to each worker that hosts a neighbour, with the notes in the order of the graph's edges."""
-        block, graph = self._block, routes.stage.graphs[0]
+        block, graph, phase = self._block, routes.stage.graphs[0], self._courier.phase("audit")
         pairs = np.column_stack([graph.senders, graph.receivers])[graph.receivers < block.placement.agents]
         origins, destinations = block.placement.ranks_of(pairs).T
         leaving = (origins == block.rank) & (destinations != block.rank)
@@ -114,9 +125,10 @@ class Audit:
         for rank, edges in grouped(pairs[leaving], destinations[leaving]).items():
             sent = [notes.get((sender, receiver), b"") for sender, receiver in edges.tolist()]
             parcel = {"lengths": torch.tensor(list(map(len, sent))), "notes": bytes_as_tensor(b"".join(sent))}
-            self._courier.send([rank], "audit", parcel)
+            phase.send([rank], parcel)
         for rank, edges in grouped(pairs[arriving], origins[arriving]).items():
-            parcel = self._courier.receive(rank, "audit")
+            if not (parcel := phase.tensors_from(rank)):
+                continue
             content, ends = parcel["notes"].numpy().tobytes(), [0, *parcel["lengths"].cumsum(0).tolist()]
             for (sender, receiver), (start, end) in zip(edges.tolist(), pairwise(ends), strict=False):
                 notes[sender, receiver] = content[start:end]

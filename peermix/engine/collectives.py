@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from peermix.engine.links import Courier
+from peermix.arrays import Tensors
+from peermix.engine.courier import Courier
 from peermix.placement import Block, Placement
 from peermix.primitives import add_in_order
 
@@ -11,45 +12,60 @@ from peermix.primitives import add_in_order
 def allreduce(vectors: Tensor, block: Block, courier: Courier) -> int:
     """Each agent sums one slice of all vectors (reduce-scatter), then hands it to all (all-gather).
 
+    The slices of a worker that cannot be heard stay as they are.
     Returns the bytes that the block's agents would send in one trial, if each had its own worker.
     """
     placement, rows = block.placement, vectors.unflatten(0, (block.trials, -1))
+    scatter, gather = courier.phase("scatter"), courier.phase("gather")
     columns = [_columns(placement, rank, vectors.shape[1]) for rank in range(placement.workers)]
-    others = [rank for rank in range(placement.workers) if rank != block.rank]
     own = rows[..., columns[block.rank]]
-    for rank in others:
-        courier.send([rank], "scatter", {"rows": rows[..., columns[rank]]})
-    total = torch.zeros(block.trials, own.shape[2], dtype=torch.float64)
-    for rank in range(placement.workers):
-        add_in_order(total, own if rank == block.rank else courier.receive(rank, "scatter")["rows"])
-    mean = total.div_(placement.agents).to(vectors.dtype)[:, None]
-    courier.send(others, "gather", {"mean": mean})
+    for rank in courier.others:
+        scatter.send([rank], {"rows": rows[..., columns[rank]]})
+    total, count = torch.zeros(block.trials, own.shape[2], dtype=torch.float64), 0
+    for rank in courier.present:
+        if (part := own if rank == block.rank else scatter.tensors_from(rank).get("rows")) is not None:
+            add_in_order(total, part)
+            count += part.shape[1]
+    mean = total.div_(count).to(vectors.dtype)[:, None]
+    gather.send(courier.others, {"mean": mean})
     own.copy_(mean)
-    for rank in others:
-        rows[..., columns[rank]] = courier.receive(rank, "gather")["mean"]
+    for rank in courier.others:
+        if heard := gather.tensors_from(rank):
+            rows[..., columns[rank]] = heard["mean"]
     values: int = len(block.agents) * vectors.shape[1] + (placement.agents - 2) * own.shape[2]
     return values * vectors.element_size()
 
 
-def honest_average(states: Tensor, block: Block, courier: Courier) -> Tensor:
-    """Each trial's exact mean, for measurement. A running sum passes up the ranks, and the mean back down."""
-    before, after = block.rank - 1, block.rank + 1
-    total = torch.zeros(block.trials, states.shape[1], dtype=torch.float64)
-    if before >= 0:
-        total = courier.receive(before, "sum")["total"]
-    add_in_order(total, honest_part(states, block))
-    if block.is_last:
-        mean = total.div_(int(block.placement.honest.sum()))
-    else:
-        courier.send([after], "sum", {"total": total})
-        mean = courier.receive(after, "mean")["mean"]
-    if before >= 0:
-        courier.send([before], "mean", {"mean": mean})
-    return mean
+def honest_average(states: Tensor, block: Block, courier: Courier) -> Tensor | None:
+    """Each trial's exact mean over the workers that are present, for measurement. `None` if one is not heard.
+
+    A running sum passes up the ranks, and the mean back down.
+    """
+    up, down, place = courier.phase("sum"), courier.phase("mean"), courier.present.index(block.rank)
+    before, after = courier.present[:place][-1:], courier.present[place + 1 :][:1]
+    blank = {"total": torch.zeros(block.trials, states.shape[1], dtype=torch.float64)}
+    if running := up.tensors_from(before[0]) if before else blank:
+        add_in_order(running["total"], honest_part(states, block))
+    up.send(after, running)
+    result: Tensors = {}
+    if after:
+        result = down.tensors_from(after[0])
+    elif running:
+        honest = sum(int(block.placement.honest[block.placement.hosted_by(rank)].sum()) for rank in courier.present)
+        result = {"mean": running["total"].div_(honest)}
+    down.send(before, result)
+    return result.get("mean")
 
 
 def wait_for_all(block: Block, courier: Courier) -> None:
     honest_average(torch.empty(len(block), 0), block, courier)
+
+
+def honest_mean(rows: Tensor, block: Block) -> Tensor:
+    """Each trial's mean, in a block that hosts every agent."""
+    total = torch.zeros(block.trials, rows.shape[1], dtype=torch.float64)
+    add_in_order(total, honest_part(rows, block))
+    return total.div_(int(block.honest.sum())).to(rows.dtype)
 
 
 def honest_part(rows: Tensor, block: Block) -> Tensor:

@@ -1,42 +1,52 @@
 """The round loop."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 
 import torch
-from torch import Tensor
 
 from peermix.arrays import Tensors
 from peermix.engine.agents import BlockAgents
-from peermix.engine.collectives import honest_average, honest_part, wait_for_all
+from peermix.engine.courier import MEASURING, REGROUPING, TRAINING, Courier
 from peermix.engine.exchange import BlockExchange
-from peermix.engine.horizon import Horizon
+from peermix.engine.horizon import Change, Horizon, Regrouping
 from peermix.engine.links import Links, NoLinks
+from peermix.engine.meter import Meter
+from peermix.engine.pace import Pace
 from peermix.engine.readings import Reading
-from peermix.engine.sketch import Sketch
+from peermix.engine.rejoining import adopt_models
 from peermix.placement import Block
-from peermix.primitives import add_scaled, all_finite, square_norms
-from peermix.schedule import stages
+from peermix.primitives import add_scaled, all_finite
+from peermix.schedule import check_schedule
 from peermix.spec import Spec
+from peermix.state import Stateful, thaw
+
+AfterRound = Callable[[bool], None]  # told whether a stop ends the run with this round
 
 
-class Engine:
+class Engine(Stateful):
     """Runs one block of a spec's agents. Building it loads the data, and so finds what is wrong with the input."""
+
+    saved = ("seconds", "agents", "exchange", "memory")
 
     def __init__(self, spec: Spec, block: Block, links: Links) -> None:
         torch.set_num_threads(spec.threads)
-        self.block = block
-        self.schedule = stages(spec, block.seeds)
-        self._learner = spec.task.load(block)
-        self.facts = self._learner.facts
-        self.spec = spec.resolve(self.facts)
-        self.agents = BlockAgents(self.spec, block, self._learner)
-        self.exchange = BlockExchange(self.spec, block, self.schedule, links, self.agents.steps)
-        if spec.adversary and spec.adversary.attack.flips_labels:
-            self._learner.flip_labels(block.placement.corrupt, spec.adversary.from_round)
-        self._state = self.spec.algorithm.start(self.agents, self.exchange)
-        self._sketch = Sketch(self.facts.parameters)
-        self._average: Tensor | None = None
+        check_schedule(spec)
+        learner = spec.algorithm.learner(spec.task, block)
+        self.facts = learner.facts
+        self.spec = spec = spec.resolve(self.facts)
+        self.seconds = 0.0
+        self.courier = Courier(links, block.rank, block.placement.workers, spec.round_deadline)
+        self.agents = BlockAgents(spec, block, learner)
+        self.agents.follow(spec, block)
+        self.exchange = BlockExchange(spec, self.agents, self.courier)
+        self.memory = spec.algorithm.start(self.agents, self.exchange)
+        self._meter = Meter(spec, self.agents, self.exchange)
+        slow = self.agents.slowness.max() > 1 and not spec.algorithm.asynchronous
+        self._paced = Pace(self.agents, self.courier, spec.round_deadline).round if slow else nullcontext
+        self._amended = 0  # how many of the amendments are in force
         self._load_compiled_loops()
 
     @classmethod
@@ -46,6 +56,10 @@ class Engine:
         engine.trust(engine.public_keys())
         return engine
 
+    @property
+    def block(self) -> Block:
+        return self.agents.block
+
     def public_keys(self) -> dict[int, bytes]:
         """The block's agents' keys for the audit. Before a run, every engine must `trust` those of all blocks."""
         return self.exchange.audit.keys.own_public() if self.exchange.audit else {}
@@ -54,66 +68,97 @@ class Engine:
         if self.exchange.audit:
             self.exchange.audit.keys.trust(public_keys)
 
-    def run(self, horizon: Horizon) -> Iterator[Reading]:
-        spec = self.spec
-        yield self._read(seconds=0.0, evaluate=True)
-        began = time.perf_counter()
-        for round in range(1, spec.rounds + 1):
-            last = horizon.enter(round) or round == spec.rounds
+    def run(self, horizon: Horizon, after_round: AfterRound | None = None, join_at: int = 0) -> Iterator[Reading]:
+        """Goes on from the agents' round, and measures that first. A block that rejoins starts at `join_at`."""
+        spec, start = self.spec, self.agents.round
+        if not join_at:
+            yield from self._measure(last=False)
+        began = time.perf_counter() - self.seconds
+        for round in range(join_at or start + 1, spec.rounds + 1):
+            # The last round waits for agents that are missing, so that they are in the result.
+            change = horizon.enter(round, wait_for_change=round == spec.rounds and not self.courier.is_whole)
+            if change:
+                self._change(round, change)
             self.step(round)
-            evaluate = last or round % spec.evaluate_every == 0
-            if evaluate or round % spec.sample_every == 0:
-                yield self._read(time.perf_counter() - began, evaluate)
-            if last:
+            self.seconds = time.perf_counter() - began
+            stopping = change is not None and change.last
+            if after_round and round < spec.rounds:
+                after_round(stopping)
+            yield from self._measure(stopping or round == spec.rounds)
+            if stopping:
                 return
 
     def step(self, round: int) -> None:
-        self.agents.round = round
-        self.exchange.begin(round)
-        self.spec.algorithm.step(self.agents, self.exchange, self._state)
+        agents, algorithm, steps = self.agents, self.spec.algorithm, self.spec.local_steps
+        self.turn_to(round)
+        self.courier.begin(round, TRAINING)
+        agents.tick = round * steps
+        if round <= self.courier.left_behind_until:
+            return
+        for row in agents.resting:
+            self.exchange.screen.name_straggler(self.block.agents[row], round)
+        with self._paced():
+            for agents.tick in range((round - 1) * steps + 1, round * steps):
+                agents.descend(agents.gradient())
+            agents.tick = round * steps
+            algorithm.step(agents, self.exchange, self.memory)
+        while self.courier.stragglers:
+            for agent in self.block.placement.hosted_by(self.courier.stragglers.pop()):
+                self.exchange.screen.name_straggler(agent, round)
 
-    def state(self) -> list[Tensor]:
-        """What the block keeps from round to round."""
-        return [self.agents.x, *self.agents.optimizer_state.values(), *self._state.values()]
+    def turn_to(self, round: int) -> None:
+        """Put the amendments and the graph of a round in force."""
+        self.agents.round, amendments = round, self.spec.amendments
+        while self._amended < len(amendments) and amendments[self._amended].round <= round:
+            self._amended += 1
+            era = self.spec.amended(self._amended)
+            self.agents.follow(era, replace(self.block, placement=era.placement(self.block.placement.workers)))
+            self.exchange.follow(era, round)
+        self.exchange.turn_to(round)
+
+    def restore(self, frozen: Tensors, round: int) -> None:
+        """Go back to what `peermix.state.freeze` made of an engine like this one after that round."""
+        self.turn_to(round)
+        thaw(self, frozen)
 
     def final_states(self) -> Iterator[Tensors]:
         """Each honest agent's state in the first trial, keyed `<agent>/<name>`."""
-        for agent, state in zip(self.block.agents, self._learner.whole_state(self.agents.x), strict=False):
+        learner = self.agents.learner
+        for agent, state in zip(self.block.agents, learner.whole_state(self.agents.x), strict=False):
             if self.block.placement.honest[agent]:
-                yield {f"{agent}/{name}": part for name, part in self._learner.state_dict(state, agent).items()}
+                yield {f"{agent}/{name}": part for name, part in learner.state_dict(state, agent).items()}
 
     def average_model(self) -> Tensors | None:
         """The first trial's average model at the last evaluation, where there is one and this block measures it."""
-        return None if self._average is None else self._learner.state_dict(self._average[0], agent=0)
+        average = self._meter.average
+        return None if average is None else self.agents.learner.state_dict(average[0], agent=0)
+
+    def _change(self, round: int, change: Change) -> None:
+        if change.spec:
+            self.spec = self.spec.replace(amendments=change.spec.amendments)
+        if change.regrouping:
+            self._regroup(round, change.regrouping)
+
+    def _regroup(self, round: int, regrouping: Regrouping) -> None:
+        self.courier.links.finish()
+        self.courier.relink(regrouping.links, regrouping.present)
+        if regrouping.public_keys:
+            self.trust(regrouping.public_keys)
+        self.turn_to(round)
+        self.courier.begin(round, REGROUPING)
+        if self.spec.algorithm.needs_comparable_models:
+            adopt_models(self.agents, self.exchange, regrouping.restarted)
+        self.spec.algorithm.repair(self.agents, self.exchange, self.memory, self.block.rank in regrouping.restarted)
+
+    def _measure(self, last: bool) -> Iterator[Reading]:
+        round = self.agents.round
+        evaluate = last or round % self.spec.evaluate_every == 0
+        if evaluate or round % self.spec.sample_every == 0:
+            self.courier.begin(round, MEASURING)
+            yield self._meter.read(self.seconds, evaluate, self.memory)
 
     def _load_compiled_loops(self) -> None:
         """The first call after installation takes seconds, which would otherwise count as training time."""
         inbox = self.exchange.blank_inbox(like=self.agents.x)
         add_scaled(inbox.own, self.spec.aggregator.pull(inbox, {}), 1.0)
         all_finite(inbox.table)
-        self._sketch(self.agents.x[:1])
-
-    def _read(self, seconds: float, evaluate: bool) -> Reading:
-        x, trials = self.agents.x, self.block.trials
-        state = self._learner.whole_state(x) if evaluate else x  # batch statistics can diverge too
-        if not self.spec.algorithm.uses_graph:  # no neighbour's message keeps this block from running ahead
-            wait_for_all(self.block, self.exchange.courier)
-        by_agent = {"loss": self._learner.loss(x, self.agents.round), "square_norm": square_norms(state)}
-        by_trial = {
-            "seconds": torch.full((trials,), seconds, dtype=torch.float64),
-            "bytes_sent": torch.tensor(self.exchange.bytes_sent),
-        }
-        if self.spec.task.comparable and evaluate:
-            average = honest_average(state, self.block, self.exchange.courier)
-            center = average[:, : x.shape[1]].to(x.dtype)
-            by_agent["spread"] = square_norms((x.unflatten(0, (trials, -1)) - center[:, None]).flatten(0, 1))
-            if self.block.is_last:
-                self._average = average
-                by_trial |= {"average_square_norm": square_norms(center)} | self._learner.evaluate_average(average)
-        elif self.spec.task.comparable:
-            by_agent["sketch"] = self._sketch(x)
-        if evaluate:
-            by_agent |= self._learner.evaluate(x)
-        by_agent = {name: honest_part(part, self.block) for name, part in by_agent.items()}
-        events, self.exchange.events[:] = list(self.exchange.events), []
-        return Reading(self.agents.round, by_agent, by_trial, events)

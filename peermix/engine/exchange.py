@@ -1,91 +1,131 @@
-"""Moves messages between agents: in memory within a block, and over `Links` between blocks."""
+"""Moves messages between agents: in memory within a block, and through a `Courier` between blocks."""
+
+from collections.abc import Iterable, Mapping
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from peermix.arrays import Floats, Tensors
+from peermix.algorithms.base import Mail
+from peermix.arrays import Indices, Mask, Tensors
+from peermix.compressors.base import Compressor
 from peermix.engine import collectives
+from peermix.engine.agents import BlockAgents
 from peermix.engine.attackers import Attackers
 from peermix.engine.audit import Audit
-from peermix.engine.links import Courier, Links
-from peermix.engine.readings import Event
-from peermix.engine.routes import Routes
-from peermix.engine.screen import Screen, spoil
+from peermix.engine.broadcast import Broadcast, Enclosures
+from peermix.engine.courier import Courier
+from peermix.engine.post import BlockMailroom, Post
+from peermix.engine.replicas import Replicas
+from peermix.engine.routes import Timetable
+from peermix.engine.screen import Screen, without
 from peermix.inbox import Inbox
+from peermix.letters import Letter
 from peermix.placement import Block
-from peermix.schedule import Stage
 from peermix.spec import ResolvedSpec
+from peermix.state import Stateful
 
 
-class BlockExchange:
+class BlockExchange(Stateful):
     """Implements `peermix.algorithms.base.Exchange`.
 
     Honest agents broadcast first. Corrupt agents then address each victim, and last come the audit's signatures.
     """
 
-    def __init__(self, spec: ResolvedSpec, block: Block, stages: list[Stage], links: Links, steps: Floats) -> None:
-        self._block, self._steps, self.courier = block, steps, Courier(links)
-        self.events: list[Event] = []
+    saved = ("bytes_sent", "screen", "audit", "mailroom", "_attackers")
+
+    def __init__(self, spec: ResolvedSpec, agents: BlockAgents, courier: Courier) -> None:
+        block, self._agents, self.courier = agents.block, agents, courier
         self.bytes_sent = np.zeros(block.trials, dtype=np.int64)  # as if every agent had its own worker
-        listeners = block.placement.attackers_ranks if spec.adversary and spec.adversary.listens else []
-        self._routes_from = {stage.first_round: Routes(block, stage, listeners) for stage in stages}
-        self._routes = self._routes_from[1]
-        self._screen = Screen(block.trials, len(stages[0].corrupt), self.events)
-        self._attackers = spec.adversary and Attackers(spec, block, stages, self.courier, self._screen, steps)
-        self.audit = Audit(spec, block, self.courier, self._screen, self.events) if spec.audit else None
-        self._message: Tensors = {}
+        self.screen = Screen(block.trials)
+        self.audit = Audit(spec, block, courier, self.screen) if spec.audit else None
+        self.mailroom = BlockMailroom(block, courier)
+        self.letters = Post(block, courier, self.screen)
+        self.unsigned_rows: list[int] = []
+        self.follow(spec, round=1)
 
     @property
-    def senders(self) -> int:
-        return self._routes.broadcasts
+    def block(self) -> Block:
+        return self._agents.block
 
-    def begin(self, round: int) -> None:
-        self.courier.round = round
-        self._routes = self._routes_from.get(round, self._routes)
+    def follow(self, spec: ResolvedSpec, round: int) -> None:
+        """Take up a spec's topology and adversary."""
+        self._timetable = Timetable(spec, self.block)
+        self._attackers = spec.adversary and Attackers(spec, self._agents, self.courier, self.screen)
+        if self.audit:
+            self.audit.follow(spec, self.block)
+        self.turn_to(round)
+
+    def turn_to(self, round: int) -> None:
+        self.routes = self._timetable.routes(round)
+
+    @property
+    def neighbours(self) -> Mapping[int, tuple[int, ...]]:
+        return self.routes.neighbours
+
+    @property
+    def audience(self) -> Indices:
+        routes, reached = self.routes, self._reached()
+        rows = routes.rows_of(routes.out_trials, routes.out_senders)
+        return np.bincount(rows if reached is None else rows[reached], minlength=len(self.block))
 
     def post(self, message: Tensors) -> None:
-        self._message = message
-        self.bytes_sent += self._routes.edges_out * sum(part.nbytes // part.shape[0] for part in message.values())
-        for rows, ranks in self._routes.ranks_by_rows.items():
-            self.courier.send(ranks, "broadcast", {name: _select(part, rows) for name, part in message.items()})
+        self.broadcast(message)
+
+    def broadcast(self, message: Tensors, version: int | None = None, enclosed: Enclosures | None = None) -> Broadcast:
+        reached = self._reached()
+        edges = self.routes.edges_out if reached is None else np.count_nonzero(reached)
+        self.bytes_sent += edges * sum(part.nbytes // part.shape[0] for part in message.values())
+        phase = self.courier.phase("broadcast")
+        self._broadcast = Broadcast(phase, self.routes, message, self._resting(), version, enclosed)
+        return self._broadcast
 
     def collect(self) -> Tensors:
-        routes, own = self._routes, self._message
-        if routes.broadcasts > len(self._block):
-            self._message = {name: part.new_empty(routes.broadcasts, *part.shape[1:]) for name, part in own.items()}
-            for name, part in own.items():
-                self._message[name][: len(part)] = part
-            if len(routes.mute_rows):
-                spoil(self._message, routes.mute_rows)
-            for rank, rows in routes.rows_from.items():
-                self._screen.admit(self._message, rows, self.courier.receive(rank, "broadcast"))
-        return self._message
+        return self._broadcast.collect(self.screen)
 
     def inbox(self, table: Tensor) -> Inbox:
-        routes, broadcasts, self._message = self._routes, self._message, {}
-        heard = self._attackers.with_lies(table, routes) if self._attackers else table
-        edges = self._screen.sound_edges(heard, routes, self.courier.round)
+        routes, broadcast, edges = self.routes, self._broadcast, self.routes.edges
+        heard = self._attackers.with_lies(table, routes, broadcast) if self._attackers else table
+        if (silent := broadcast.silent_edges()) is not None:
+            edges = without(edges, silent)
+        edges = self.screen.sound_edges(heard, edges, routes, self.courier.round)
         if self.audit:
             lies_told = self._attackers.told if self._attackers else None
-            edges, unsigned = self.audit.check(edges, routes, broadcasts, heard, lies_told)
-            # A public copy that took in an unsigned delta must not be trusted in later rounds either.
-            spoil({"x": table}, unsigned[(unsigned >= len(self._block)) & (unsigned < len(table))])
+            edges, unsigned = self.audit.check(edges, routes, broadcast.table, heard, lies_told)
+            self.unsigned_rows = unsigned[(unsigned >= len(self.block)) & (unsigned < len(table))].tolist()
             self.bytes_sent += self.audit.bytes_last_round
-        return Inbox(heard, edges, self._steps)
+        broadcast.table = {}
+        return Inbox(heard, edges, self._agents.steps)
 
     def blank_inbox(self, like: Tensor) -> Inbox:
         """A narrow inbox of zeros, which involves no neighbour."""
-        edges = self._routes.edges
-        return Inbox(like.new_zeros(max(self.senders, edges.rows.max(initial=0) + 1), 2), edges, self._steps)
+        edges = self.routes.edges
+        table = like.new_zeros(max(self.routes.broadcasts, edges.rows.max(initial=0) + 1), 2)
+        return Inbox(table, edges, self._agents.steps)
+
+    def public_copies(self, initial: Tensor, compressor: Compressor) -> Replicas:
+        return Replicas(self, initial, compressor)
+
+    def send(self, letters: Iterable[Letter]) -> None:
+        self.bytes_sent += self.letters.send(letters, self.routes.partners, self._resting())
+
+    def receive(self) -> Mail:
+        return self.letters.receive(self._resting())
+
+    def spread(self, message: Tensors, origin: int) -> Tensors | None:
+        phase, placement = self.courier.phase("spread", patient=True), self.block.placement
+        if origin not in self.block.agents:
+            return phase.tensors_from(placement.rank_of(origin)) or None
+        phase.send(self.courier.others, message)
+        self.bytes_sent += (placement.agents - 1) * sum(part.nbytes for part in message.values())
+        return message
 
     def allreduce(self, vectors: Tensor) -> None:
-        self.bytes_sent += collectives.allreduce(vectors, self._block, self.courier)
+        self.bytes_sent += collectives.allreduce(vectors, self.block, self.courier)
 
+    def _reached(self) -> Mask | None:
+        """Which of the edges out of the block lead to a worker that can be reached. `None` if all do."""
+        lost = [rank for rank in self.routes.partners if not self.courier.reaches(rank)]
+        return ~np.isin(self.routes.out_ranks, lost) if lost else None
 
-def _select(part: Tensor, rows: tuple[int, ...]) -> Tensor:
-    """Evenly spaced rows, such as the two ends of a block on a ring, need no copy."""
-    evenly = range(rows[0], rows[-1] + 1, rows[1] - rows[0] if len(rows) > 1 else 1)
-    if tuple(evenly) == rows:
-        return part[evenly.start : evenly.stop : evenly.step]
-    return part.index_select(0, torch.tensor(rows))
+    def _resting(self) -> tuple[int, ...]:
+        return tuple(self.block.agents[row] for row in self._agents.resting)

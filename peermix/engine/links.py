@@ -1,55 +1,53 @@
 """How one engine reaches the others."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from peermix.arrays import Tensors
-from peermix.errors import PeermixError
+from peermix.letters import Letter
 
 
 @dataclass(frozen=True)
 class Parcel:
+    """What one worker sends another in one phase of a round: its agents' letters, or tensors of the engine's own."""
+
     round: int
     label: str
-    tensors: Tensors
+    tensors: Tensors = field(default_factory=dict)
+    letters: Sequence[Letter] = ()
+    phase: int = 0  # 0 for a parcel that belongs to no phase
+    resting: tuple[int, ...] = ()  # the sender's agents that are not to be heard in this round
 
 
 class Links(Protocol):
-    """Ordered, reliable delivery between workers, named by rank. Both calls raise rather than wait for ever."""
+    """Ordered delivery between workers, named by rank. A link that has gone down stays down.
 
-    def send(self, ranks: Sequence[int], parcel: Parcel) -> None:
-        """Returns without waiting for delivery, but the caller may then change the tensors."""
+    Without a `patience`, in seconds, a call waits for as long as the other worker is alive.
+    """
 
-    def receive(self, rank: int) -> Parcel: ...
+    def send(self, ranks: Sequence[int], parcel: Parcel, patience: float | None = None) -> None:
+        """Drops what it cannot queue. The caller may change the tensors once it returns."""
+
+    def receive(self, rank: int, patience: float | None = None) -> Parcel | None: ...
+
+    def is_up(self, rank: int) -> bool: ...
+
+    def finish(self) -> None:
+        """Nothing more will be sent or received, but what is queued still goes out."""
 
 
 class NoLinks:
     """For an engine that hosts every agent."""
 
-    def send(self, ranks: Sequence[int], parcel: Parcel) -> None:
+    def send(self, ranks: Sequence[int], parcel: Parcel, patience: float | None = None) -> None:
         raise LookupError(f"there is no worker {ranks[0]}")
 
-    def receive(self, rank: int) -> Parcel:
+    def receive(self, rank: int, patience: float | None = None) -> Parcel | None:
         raise LookupError(f"there is no worker {rank}")
 
+    def is_up(self, rank: int) -> bool:
+        return False
 
-class Courier:
-    """Stamps parcels with the round and their purpose, and checks the stamps of those that arrive."""
-
-    def __init__(self, links: Links) -> None:
-        self._links = links
-        self.round = 0
-
-    def send(self, ranks: Sequence[int], label: str, tensors: Tensors) -> None:
-        if ranks:
-            self._links.send(ranks, Parcel(self.round, label, tensors))
-
-    def receive(self, rank: int, label: str) -> Tensors:
-        parcel = self._links.receive(rank)
-        if (parcel.round, parcel.label) != (self.round, label):
-            raise PeermixError(
-                f"worker {rank} is out of step: it sent {parcel.label} of round {parcel.round} "
-                f"instead of {label} of round {self.round}"
-            )
-        return parcel.tensors
+    def finish(self) -> None:
+        pass

@@ -39,6 +39,7 @@ class Reading:
 
 
 GROUPS = ("by_agent", "by_trial")
+MEAN = "mean:"  # marks a number for each agent whose mean is a metric
 
 
 @dataclass(frozen=True)
@@ -53,16 +54,21 @@ class Measurement:
 @np.errstate(all="ignore")
 def combine(task: Task, readings: Sequence[Reading]) -> list[Measurement]:
     """One round's readings, in rank order, as a measurement for each trial."""
-    by_agent = {name: np.concatenate([each.by_agent[name] for each in readings], 1) for name in readings[0].by_agent}
-    by_trial = {name: part.numpy() for name, part in readings[-1].by_trial.items()}
+    # After a fault, some blocks may have missed a measurement that takes them all. An absent one has only its bytes.
+    heard = [each.by_agent for each in readings if each.by_agent]
+    shared = [name for name in heard[0] if all(name in each for each in heard)]
+    by_agent = {name: np.concatenate([each[name] for each in heard], 1) for name in shared}
+    by_trial = {name: part.numpy() for each in readings for name, part in each.by_trial.items()}
     loss, square_norm = by_agent.pop("loss").mean(1), by_agent.pop("square_norm").mean(1)
-    if "spread" in by_agent:
-        consensus = by_agent.pop("spread").mean(1) / by_trial.pop("average_square_norm")
-    elif "sketch" in by_agent:
-        consensus = _estimated_consensus(by_agent.pop("sketch"), square_norm)
+    spread, sketch = by_agent.pop("spread", None), by_agent.pop("sketch", None)
+    if (center := by_trial.pop("average_square_norm", None)) is not None and spread is not None:
+        consensus = spread.mean(1) / center
     else:
-        consensus = np.full(len(loss), np.nan)
-    by_trial["seconds"] = np.max([each.by_trial["seconds"] for each in readings], 0).round(4)
+        consensus = np.full(len(loss), np.nan) if sketch is None else _estimated_consensus(sketch, square_norm)
+    if "disagreement" in by_agent:
+        by_trial["disagreement"] = by_agent.pop("disagreement").sum(1) / by_agent.pop("edges").sum(1)
+    by_trial |= {name.removeprefix(MEAN): by_agent.pop(name).mean(1) for name in shared if name.startswith(MEAN)}
+    by_trial["seconds"] = np.max([each.by_trial["seconds"] for each in readings if each.by_agent], 0).round(4)
     by_trial["bytes_sent"] = np.sum([each.by_trial["bytes_sent"] for each in readings], 0)
     columns = {"seconds": by_trial["seconds"], "loss": loss, "consensus": consensus}
     columns |= {"bytes_sent": by_trial["bytes_sent"]} | (task.summarize(by_agent) if by_agent else {}) | by_trial

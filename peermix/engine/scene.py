@@ -1,47 +1,53 @@
 """What attackers know."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from peermix.arrays import Floats, Indices, Mask, Memory
-from peermix.engine.collectives import honest_average
-from peermix.engine.links import Courier, NoLinks
+from peermix.engine.collectives import honest_mean
 from peermix.engine.routes import Routes
 from peermix.inbox import Inbox
 from peermix.placement import Block
 from peermix.randomness import generator
-from peermix.schedule import Stage
+from peermix.schedule import stage_of
 from peermix.spec import ResolvedSpec
+from peermix.state import Stateful
 from peermix.topologies.cut import fiedler_side
 
 
-class AttackScene:
+class AttackScene(Stateful):
     """Implements `peermix.attacks.base.Scene`, by seeing the run as a simulator would: all agents in one block."""
 
-    def __init__(self, spec: ResolvedSpec, block: Block, stages: list[Stage]) -> None:
+    saved = ("_rule_memory", "_expected_mean")
+
+    def __init__(self, spec: ResolvedSpec, block: Block) -> None:
         assert spec.adversary is not None
-        self._spec, self._adapts, self._split = spec, spec.adversary.attack.adapts, block.placement.workers > 1
+        self._spec, self._adversary, self._split = spec, spec.adversary, block.placement.workers > 1
         self._whole = Block(block.seeds, replace(block.placement, workers=1))
-        self._routes_of = {stage.first_round: Routes(self._whole, stage, []) for stage in stages}
-        self.stage, routes = stages[-1], self._routes_of[stages[-1].first_round]
-        self.senders, self.receivers = routes.senders[routes.lying], routes.receivers[routes.lying]
-        self._trials, self.lies = routes.trials[routes.lying], len(self.senders)
-        self._victim_rows = torch.from_numpy(routes.rows_of(self._trials, self.receivers))
-        self._sender_rows = torch.from_numpy(routes.rows_of(self._trials, self.senders))
         self._rule_memory: Memory = {}
         self._expected_mean: Tensor | None = None
 
-    def observe(self, table: Tensor, routes: Routes, steps: Floats, round: int) -> None:
+    def move_to(self, routes: Routes) -> None:
+        """Take up the stage that these routes of the worker's own belong to."""
+        whole = Routes(self._whole, routes.stage, []) if self._split else routes
+        self._routes, self._edges = routes, whole.edges
+        self.senders, self.receivers = whole.senders[whole.lying], whole.receivers[whole.lying]
+        self._trials, self.lies = whole.trials[whole.lying], len(self.senders)
+        self._victim_rows = torch.from_numpy(whole.rows_of(self._trials, self.receivers))
+        self._sender_rows = torch.from_numpy(whole.rows_of(self._trials, self.senders))
+
+    def observe(self, table: Tensor, steps: Floats, round: int) -> None:
         """Take in the broadcasts that this worker heard."""
-        self._table, self._routes, self._steps, self._round = table, routes, steps, round
+        self._table, self._steps, self._round = table, steps, round
         self._seen: dict[str, Tensor] = {}
 
     def conclude(self, told: Tensor | None) -> None:
         """Keep the copy of the victims' rule in step with theirs."""
-        if self._adapts:
+        if self._adversary.attack.adapts:
             pull = self._pull(told, self._rule_memory)
             self._expected_mean = self._honest_mean(pull).mul_(self._spec.algorithm.gain).add_(self._mean())
 
@@ -55,14 +61,19 @@ class AttackScene:
         ]
         return torch.from_numpy(np.concatenate(draws)).to(self._table.dtype)
 
+    def recall(self, memory: Memory, name: str, default: float) -> Floats:
+        if name not in memory:
+            memory[name] = np.full(len(self._whole), default)
+        return np.asarray(memory[name][self._victim_rows.numpy()])
+
+    def remember(self, memory: Memory, name: str, values: Floats) -> None:
+        memory[name][self._victim_rows.numpy()] = values
+
     def shuffled_receivers(self) -> Indices:
-        honest, places = self._whole.honest, np.zeros((self._whole.trials, self._spec.agents), dtype=np.int64)
-        places[:, honest] = [generator(seed, "split").permutation(honest.sum()) for seed in self._whole.seeds]
-        return places.take(self._victim_rows.numpy())
+        return self._places.take(self._victim_rows.numpy())
 
     def fiedler_side(self) -> Mask:
-        sides = np.array([fiedler_side(graph, ~self.stage.corrupt) for graph in self.stage.graphs])
-        return np.asarray(sides[self._trials, self.receivers])
+        return np.asarray(self._sides[self._trials, self.receivers])
 
     def own(self) -> Tensor:
         added = self.senders[0] >= self._spec.agents
@@ -88,8 +99,18 @@ class AttackScene:
 
     def _pull(self, messages: Tensor | None, memory: Memory) -> Tensor:
         table = self._everyone() if messages is None else torch.cat([self._everyone(), messages])
-        edges = self._routes_of[self._routes.stage.first_round].edges
-        return self._spec.aggregator.pull(Inbox(table, edges, self._steps), memory)
+        return self._spec.aggregator.pull(Inbox(table, self._edges, self._steps), memory)
+
+    @cached_property
+    def _places(self) -> Indices:
+        honest, places = self._whole.honest, np.zeros((self._whole.trials, self._spec.agents), dtype=np.int64)
+        places[:, honest] = [generator(seed, "split").permutation(honest.sum()) for seed in self._whole.seeds]
+        return places
+
+    @cached_property
+    def _sides(self) -> Mask:
+        stage = stage_of(self._spec, self._whole.seeds, self._adversary.from_round)
+        return np.array([fiedler_side(graph, ~stage.corrupt) for graph in stage.graphs])
 
     def _everyone(self) -> Tensor:
         if self._split and "everyone" not in self._seen:
@@ -103,7 +124,7 @@ class AttackScene:
         return self._seen["mean"]
 
     def _honest_mean(self, rows: Tensor) -> Tensor:
-        return honest_average(rows, self._whole, Courier(NoLinks())).to(rows.dtype)
+        return honest_mean(rows, self._whole)
 
     def _by_edge(self, by_trial: Tensor) -> Tensor:
         return by_trial.index_select(0, torch.from_numpy(self._trials))

@@ -9,9 +9,11 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from torch import Tensor
 
+from peermix.state import Stateful
+
 LAYOUT = struct.Struct("<IQ32s64s")
 SIGNED = struct.Struct("<32sIIQI32s")  # run, sender, incarnation, round, phase, digest
-INCARNATION = PHASE = 0  # agents never restart, and broadcast once a round
+INCARNATION = PHASE = 0  # an agent broadcasts once a round, and one that restarts alone does so in a later round
 
 
 class Statement(NamedTuple):
@@ -36,13 +38,23 @@ def digest(parts: Iterable[Tensor]) -> bytes:
     return hasher.digest()
 
 
-class Keys:
+class Keys(Stateful):
     """Private keys are made afresh for each run, not from its seed, and never leave their worker."""
+
+    saved = ("secrets",)
 
     def __init__(self, agents: Iterable[int]) -> None:
         self._private = {agent: Ed25519PrivateKey.generate() for agent in agents}
         self._public: dict[int, Ed25519PublicKey] = {}
         self._run = b""
+
+    @property
+    def secrets(self) -> dict[int, bytes]:
+        return {agent: key.private_bytes_raw() for agent, key in self._private.items()}
+
+    @secrets.setter
+    def secrets(self, secrets: dict[int, bytes]) -> None:
+        self._private = {agent: Ed25519PrivateKey.from_private_bytes(key) for agent, key in secrets.items()}
 
     def own_public(self) -> dict[int, bytes]:
         return {agent: key.public_key().public_bytes_raw() for agent, key in self._private.items()}

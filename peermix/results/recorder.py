@@ -76,7 +76,7 @@ class Recorder:
     def begin(self, spec: ResolvedSpec, facts: Facts, **details: Any) -> None:
         self.folder.claim()
         self._spec, self._begun = spec, True
-        self._incidents = Incidents(honest=int(spec.placement(workers=1).honest.sum()))
+        self._incidents = Incidents()
         self.update(status="running", rounds=spec.rounds, parameters=facts.parameters, **facts.for_summary, **details)
         self.folder.write_text(names.SPEC, as_yaml(spec.as_document()))
         self.folder.write_text(names.METRICS, "")

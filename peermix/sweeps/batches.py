@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from peermix.schedule import stages
+from peermix.schedule import worst_stage
 from peermix.spec import Spec
 from peermix.sweeps.cell import Cell
 
@@ -34,8 +34,8 @@ def make_batches(pending: Mapping[Cell, list[int]], jobs: int) -> list[Batch]:
 
 
 def _most_trials(spec: Spec) -> int:
-    if spec.audit or not spec.task.batches_trials:
+    if spec.audit or spec.slow or not (spec.task.batches_trials and spec.algorithm.batches_trials):
         return 1
-    (graph,) = stages(spec, (spec.seed,))[-1].graphs  # with any added attackers
+    (graph,) = worst_stage(spec).graphs  # with any added attackers
     dimension = getattr(spec.task, "dimension", None) or 1
     return max(1, MOST_VALUES // ((len(graph.senders) + graph.agents) * dimension + graph.agents * BOOKKEEPING))

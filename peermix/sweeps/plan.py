@@ -8,7 +8,7 @@ from typing import Any
 
 from peermix.documents import overridden, parse_beside
 from peermix.errors import InputError
-from peermix.schedule import stages
+from peermix.schedule import check_schedule
 from peermix.sweeps.blame import blaming
 from peermix.sweeps.cell import CASE, Cell, place
 from peermix.sweeps.figures.base import Figure
@@ -50,7 +50,7 @@ def _cells(name: str, part: Part, folder: Path) -> Iterator[Cell]:
         changes = overrides | {key: value for key, (_, value) in zip(part.grid, point, strict=True)}
         with blaming(place({"part": name} | labels)):
             spec = parse_beside(overridden(part.base, sorted(changes.items(), key=_outermost_first)), folder)
-            stages(spec, (spec.seed,))  # refuses a graph that agents cannot train on
+            check_schedule(spec)
         yield Cell(name, labels, spec, range(spec.seed, spec.seed + part.seeds))
 
 

@@ -13,6 +13,7 @@ from peermix.errors import PeermixError
 from peermix.sweeps.batches import Batch
 from peermix.sweeps.cell import Cell, Trial
 from peermix.sweeps.trials import run_batch
+from peermix.tasks.data.loading import keep_loaded
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 PARENT_CHECK_SECONDS = 0.2
@@ -54,4 +55,5 @@ def _begin(parent: int, prepare: Callable[[], None]) -> None:
         os._exit(1)
 
     threading.Thread(target=exit_when_orphaned, daemon=True).start()
+    keep_loaded()
     prepare()

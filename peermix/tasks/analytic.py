@@ -64,10 +64,19 @@ class AnalyticLearner(Learner):
     optimum: Tensor  # of f, the mean loss of the honest agents: [trials, 1, dimension]
 
     def __init__(self, task: Analytic, block: Block) -> None:
-        self._task, self._block = task, block
+        self._task = task
         x0 = task.coefficients("x0", block.seeds, block.placement.agents)
         self.facts = Facts(parameters=x0.shape[2], dtype="float64")
         self.start_alike = bool((x0 == x0[:, :1]).all())
+        self.cover(block)
+
+    def cover(self, block: Block) -> None:
+        self._block = block
+        self._set_coefficients()
+
+    @abstractmethod
+    def _set_coefficients(self) -> None:
+        """And `optimum`."""
 
     def coefficient(self, key: str) -> tuple[Tensor, Floats]:
         """For each row of the block, and for the honest agents as [trials, agents, dimension]."""

@@ -10,6 +10,9 @@ from peermix.arrays import Floats, Mask, Tensors
 from peermix.errors import InputError
 from peermix.kinds import Config, Kind
 from peermix.placement import Block
+from peermix.state import Stateful
+
+EVERYONE = slice(None)
 
 
 class Facts(Config):
@@ -27,7 +30,7 @@ class Facts(Config):
         return math.ceil(round(epochs * self.rounds_per_epoch, 6))
 
 
-class Learner(ABC):
+class Learner(ABC, Stateful):
     """A task, loaded for one block of agents. Every `x` is [agents, parameters]."""
 
     facts: Facts
@@ -37,11 +40,11 @@ class Learner(ABC):
     def initial(self) -> Tensor: ...
 
     @abstractmethod
-    def gradient(self, x: Tensor, round: int) -> Tensor:
-        """Each agent's gradient, in a tensor that the caller may overwrite."""
+    def gradient(self, x: Tensor, tick: int, rows: slice = EVERYONE) -> Tensor:
+        """The gradient of each of these rows in its step number `tick`, in a tensor that the caller may overwrite."""
 
     @abstractmethod
-    def loss(self, x: Tensor, round: int) -> Tensor:
+    def loss(self, x: Tensor, tick: int) -> Tensor:
         """Each agent's training loss, in float64."""
 
     @abstractmethod
@@ -52,9 +55,19 @@ class Learner(ABC):
     def evaluate_average(self, average: Tensor) -> Tensors:
         """Metrics of the mean of `whole_state`, which has a row for each trial."""
 
-    def flip_labels(self, agents: tuple[int, ...], from_round: int) -> None:
-        """For tasks that have labels: these agents train on class C − 1 − y in place of y."""
+    def test_outputs(self, x: Tensor) -> Tensor:
+        """[agents, test inputs, outputs], for tasks whose agents may be compared by their outputs alone."""
         raise NotImplementedError
+
+    def score(self, outputs: Tensor) -> Tensors:
+        """What `evaluate` gives, from `test_outputs`."""
+        raise NotImplementedError
+
+    def flip_labels(self, agents: tuple[int, ...], from_tick: int) -> None:
+        """For tasks that have labels: these agents train on class C − 1 − y in place of y."""
+
+    def cover(self, block: Block) -> None:
+        """Measure against the honest agents of this block's placement from now on."""
 
     def whole_state(self, x: Tensor) -> Tensor:
         """The parameters, followed by whatever else belongs to a model but is never exchanged."""

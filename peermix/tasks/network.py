@@ -30,7 +30,7 @@ class Network:
             self.module.train(training)
         self._flat.copy_(parameters[: len(self._flat)])
         for buffer, values in self._beside_buffers(buffers):
-            buffer.copy_(values)
+            buffer.data.copy_(values)  # unseen by autograd, which may hold another agent's pass
 
     def save_buffers(self, buffers: Tensor) -> None:
         for buffer, values in self._beside_buffers(buffers):

@@ -12,7 +12,7 @@ from peermix.arrays import Mask
 from peermix.placement import Block
 from peermix.primitives import square_norms
 from peermix.tasks.analytic import Analytic, AnalyticLearner, ForEveryAgent
-from peermix.tasks.base import Learner
+from peermix.tasks.base import EVERYONE, Learner
 
 
 class Quadratic(Analytic):
@@ -31,17 +31,16 @@ class Quadratic(Analytic):
 
 
 class QuadraticLearner(AnalyticLearner):
-    def __init__(self, task: Quadratic, block: Block) -> None:
-        super().__init__(task, block)
+    def _set_coefficients(self) -> None:
         (self._a, a), (self._v, v) = self.coefficient("a"), self.coefficient("v")
         self._slope = 2 * self._a
         self._curvature = torch.from_numpy((a * a).mean(1, keepdims=True))
         self.optimum = torch.from_numpy((a * v).mean(1, keepdims=True)) / self._curvature
 
-    def gradient(self, x: Tensor, round: int) -> Tensor:
-        return (self._a * x).sub_(self._v).mul_(self._slope)
+    def gradient(self, x: Tensor, tick: int, rows: slice = EVERYONE) -> Tensor:
+        return (self._a[rows] * x[rows]).sub_(self._v[rows]).mul_(self._slope[rows])
 
-    def loss(self, x: Tensor, round: int) -> Tensor:
+    def loss(self, x: Tensor, tick: int) -> Tensor:
         return square_norms(self._a * x - self._v)
 
     def excess(self, x: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from peermix.arrays import Floats
 from peermix.placement import Block
 from peermix.primitives import row_sums
 from peermix.tasks.analytic import Analytic, AnalyticLearner
-from peermix.tasks.base import Learner
+from peermix.tasks.base import EVERYONE, Learner
 
 DEPTH = 10
 
@@ -28,8 +28,7 @@ class Rastrigin(Analytic):
 class RastriginLearner(AnalyticLearner):
     """The agents' ripples add up to one, so f(x) = (x − v̄)² − height · cos 2π(x − trough), plus a constant."""
 
-    def __init__(self, task: Rastrigin, block: Block) -> None:
-        super().__init__(task, block)
+    def _set_coefficients(self) -> None:
         self._v, v = self.coefficient("v")
         ripple = DEPTH * np.exp(1j * tau * v).mean(1, keepdims=True)
         self._center, self._height = v.mean(1, keepdims=True), np.abs(ripple)
@@ -37,12 +36,12 @@ class RastriginLearner(AnalyticLearner):
         self.optimum = torch.from_numpy(self._minimize())
 
     @np.errstate(all="ignore")
-    def gradient(self, x: Tensor, round: int) -> Tensor:
-        z = (x - self._v).numpy()
+    def gradient(self, x: Tensor, tick: int, rows: slice = EVERYONE) -> Tensor:
+        z = (x[rows] - self._v[rows]).numpy()
         return torch.from_numpy(2 * z + tau * DEPTH * np.sin(tau * z))
 
     @np.errstate(all="ignore")
-    def loss(self, x: Tensor, round: int) -> Tensor:
+    def loss(self, x: Tensor, tick: int) -> Tensor:
         z = (x - self._v).numpy()
         return row_sums(torch.from_numpy(z * z + DEPTH - DEPTH * np.cos(tau * z)))
 

@@ -22,7 +22,11 @@ def star(table, weights):
     """Row 0 hears all the others."""
     count = len(weights)
     starts, rows = np.array([0, count], np.uint32), np.arange(1, count + 1, dtype=np.uint32)
-    return Inbox(torch.tensor(table), Edges(starts, rows, weights, np.array([count]), np.full(count, 3)), np.zeros(1))
+    return Inbox(
+        torch.tensor(table),
+        Edges(starts, rows, weights, np.array([count]), np.full(count, 3), np.arange(count)),
+        np.zeros(1),
+    )
 
 
 @pytest.mark.parametrize("rule", RULES, ids=str)

@@ -6,13 +6,12 @@ from peermix.aggregators.base import Aggregator
 from peermix.attacks.base import Attack
 from peermix.engine.engine import Engine
 from peermix.engine.horizon import Horizon
-from peermix.engine.links import Parcel
 from peermix.engine.readings import combine
 from peermix.errors import InputError
 from peermix.forecast import forecast
 from peermix.spec import Spec, parse
 from tests import reference, specs
-from tests.engines import QueueLinks, assert_same_bits, run, timeless
+from tests.engines import assert_same_bits, run, tampering, timeless
 
 ATTACKS = sorted(Attack.kinds.keys() - {"label-flip", "frame"})
 RULES = [{"kind": kind} | ({"radius": 3.0} if kind == "clipped" else {}) for kind in sorted(Aggregator.kinds)]
@@ -126,13 +125,8 @@ def test_useless_messages_are_rejected_and_their_sender_recorded(attack, reason)
 
 @pytest.mark.parametrize("algorithm", ["dpsgd", "choco"])
 def test_a_worker_that_sends_the_wrong_shape_is_rejected(algorithm):
-    class Garbling(QueueLinks):
-        def send(self, ranks, parcel):
-            if (self.rank, parcel.round, parcel.label) == (1, 4, "broadcast"):
-                parcel = Parcel(4, "broadcast", {name: part.repeat(1, 2) for name, part in parcel.tensors.items()})
-            super().send(ranks, parcel)
-
-    outcome = run(specs.digits(agents=2, algorithm=algorithm), 2, Garbling)
+    links = tampering(lambda part: part.repeat(1, 2))
+    outcome = run(specs.digits(agents=2, algorithm=algorithm), 2, links)
     assert outcome.events[0] == {"round": 4, "kind": "rejected", "agent": 1, "reason": "wrong shape"}
     assert torch.isfinite(outcome.x).all()
 

@@ -3,10 +3,9 @@ import pytest
 import torch
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from peermix.engine.links import Parcel
 from peermix.engine.signatures import Keys
 from tests import reference, specs
-from tests.engines import QueueLinks, assert_same_bits, run
+from tests.engines import assert_same_bits, run, tampering
 
 
 def audited(graph, adversary, **changes):
@@ -87,13 +86,7 @@ def test_placement_changes_no_audit():
 
 @pytest.mark.parametrize("algorithm", ["dpsgd", "choco"])
 def test_a_message_that_is_not_the_signed_one_is_rejected_and_leaves_no_trace(algorithm):
-    class Tampering(QueueLinks):
-        def send(self, ranks, parcel):
-            if (self.rank, parcel.round, parcel.label) == (1, 4, "broadcast"):
-                tampered = {name: part + 1e9 for name, part in parcel.tensors.items() if part.is_floating_point()}
-                parcel = Parcel(4, "broadcast", parcel.tensors | tampered)
-            super().send(ranks, parcel)
-
-    outcome = run(audited(nx.path_graph(2), None, aggregator="mean", algorithm=algorithm), 2, Tampering)
+    links = tampering(lambda part: part + 1e9 if part.is_floating_point() else part)
+    outcome = run(audited(nx.path_graph(2), None, aggregator="mean", algorithm=algorithm), 2, links)
     assert outcome.events[0] == {"round": 4, "kind": "rejected", "agent": 1, "reason": "unsigned"}
     assert outcome.x.abs().max() < 1e3

@@ -1,0 +1,141 @@
+"""A neural network for each agent of a block."""
+
+import threading
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from peermix.arrays import Tensors
+from peermix.errors import InputError
+from peermix.placement import Block
+from peermix.randomness import derived_seed
+from peermix.tasks.base import EVERYONE, Learner
+from peermix.tasks.holdings import Holdings
+from peermix.tasks.models.base import Model
+from peermix.tasks.network import Network
+
+if TYPE_CHECKING:
+    from peermix.tasks.classification import Classification
+
+TEST_BATCH = 256
+AGENT_AND_TICK_STRIDE = 0x9E3779B1  # odd, so that the 32 bits of a seed that torch uses do not repeat soon
+
+# Torch's generator belongs to the process, in which several blocks may run.
+_seeded = threading.Lock()
+
+
+class Classifier(Learner):
+    """An agent's passes may interleave with other agents': `take_turn` puts its numbers back before each."""
+
+    saved = ("_buffers", "_loss_totals", "_batches")
+
+    def __init__(self, task: "Classification", block: Block, holdings: Holdings) -> None:
+        self._task, self._agents, self.holdings = task, block.agents, holdings
+        self._dropout_seed = derived_seed(holdings.seed, "dropout")
+        self.networks = [self._build(model) for model in task.models]
+        self._buffers = self._stack([network.initial_buffers for network in self.networks])
+        self._loss_totals, self._batches = [0.0] * len(block), [0] * len(block)
+        self._flipped_from: dict[int, int] = {}
+        self.start_alike = task.comparable
+        self.facts = holdings.facts(parameters=max(len(network.initial) for network in self.networks))
+
+    def initial(self) -> Tensor:
+        return self._stack([network.initial for network in self.networks])
+
+    def gradient(self, x: Tensor, tick: int, rows: slice = EVERYONE) -> Tensor:
+        gradient = torch.empty_like(x[rows])
+        for row, out in zip(range(len(x))[rows], gradient, strict=True):
+            network = self.take_turn(x[row], row)
+            network.differentiate(self.supervised(row, *self._batch(row, tick), tick)[0], out)
+        return gradient
+
+    def take_turn(self, parameters: Tensor, row: int) -> Network:
+        network = self._network_of(self._agents[row])
+        network.load(parameters, self._buffers[row], training=True)
+        return network
+
+    def outputs(self, row: int, scaled: Tensor, tick: int) -> Tensor:
+        """A pass of the agent whose turn it is. It leaves no trace in that agent's batch statistics."""
+        agent = self._agents[row]
+        with _seeded:
+            torch.default_generator.manual_seed(self._dropout_seed + agent * AGENT_AND_TICK_STRIDE + tick)
+            outputs: Tensor = self._network_of(agent).module(scaled)
+        return outputs
+
+    def supervised(self, row: int, scaled: Tensor, labels: Tensor, tick: int) -> tuple[Tensor, Tensor]:
+        """The loss and the outputs of a training pass, which must be the first of its turn."""
+        outputs = self.outputs(row, scaled, tick)
+        loss = nn.functional.cross_entropy(outputs, labels)
+        self._network_of(self._agents[row]).save_buffers(self._buffers[row])
+        self._loss_totals[row] += loss.item()
+        self._batches[row] += 1
+        return loss, outputs
+
+    @torch.no_grad()
+    def loss(self, x: Tensor, tick: int) -> Tensor:
+        """The mean over the batches since the last call, which costs nothing; without any, the next batch's loss."""
+
+        def next_loss(row: int) -> float:
+            self.take_turn(x[row], row)
+            inputs, labels = self._batch(row, tick + 1)
+            return nn.functional.cross_entropy(self.outputs(row, inputs, tick + 1), labels).item()
+
+        totals, counts = self._loss_totals, self._batches
+        losses = [totals[row] / counts[row] if counts[row] else next_loss(row) for row in range(len(x))]
+        self._loss_totals, self._batches = [0.0] * len(x), [0] * len(x)
+        return torch.tensor(losses, dtype=torch.float64)
+
+    def evaluate(self, x: Tensor) -> Tensors:
+        return self.score(self.test_outputs(x))
+
+    def evaluate_average(self, average: Tensor) -> Tensors:
+        scores = self.score(self._test_outputs(average[0], 0)[None])
+        return {f"average_model_{name}": each for name, each in scores.items()}
+
+    def test_outputs(self, x: Tensor) -> Tensor:
+        return torch.stack([self._test_outputs(*each) for each in zip(self.whole_state(x), self._agents, strict=True)])
+
+    def score(self, outputs: Tensor) -> Tensors:
+        return self.holdings.score(outputs)
+
+    def flip_labels(self, agents: tuple[int, ...], from_tick: int) -> None:
+        self._flipped_from = dict.fromkeys(agents, from_tick)
+
+    def whole_state(self, x: Tensor) -> Tensor:
+        return torch.cat([x, self._buffers], 1) if self._buffers.numel() else x
+
+    def state_dict(self, state: Tensor, agent: int) -> Tensors:
+        return self._frozen(state, agent).state_dict()
+
+    def _build(self, model: Model) -> Network:
+        with _seeded:
+            torch.default_generator.manual_seed(derived_seed(self.holdings.seed, "model"))
+            module = model.build(self.holdings.shape, len(self.holdings.classes))
+        if self._task.batch_size == 1 and any(isinstance(layer, nn.BatchNorm1d) for layer in module.modules()):
+            raise InputError("task.batch_size: batch normalization needs at least 2 samples")
+        return Network(module)
+
+    def _stack(self, by_architecture: list[Tensor]) -> Tensor:
+        """A row for each agent. Smaller architectures are padded with zeros."""
+        padded = nn.utils.rnn.pad_sequence(by_architecture, batch_first=True)
+        return padded[[agent % len(padded) for agent in self._agents]]
+
+    def _network_of(self, agent: int) -> Network:
+        return self.networks[agent % len(self.networks)]
+
+    def _batch(self, row: int, tick: int) -> tuple[Tensor, Tensor]:
+        inputs, labels = self.holdings.batch(row, tick)
+        if tick >= self._flipped_from.get(self._agents[row], tick + 1):
+            labels = len(self.holdings.classes) - 1 - labels
+        return self.holdings.scaled(inputs), labels
+
+    def _frozen(self, state: Tensor, agent: int) -> Network:
+        network = self._network_of(agent)
+        network.load(state, state[self.facts.parameters :], training=False)
+        return network
+
+    @torch.no_grad()
+    def _test_outputs(self, state: Tensor, agent: int) -> Tensor:
+        module, test = self._frozen(state, agent).module, self.holdings.test
+        return torch.cat([module(self.holdings.scaled(inputs, test.peak)) for inputs in test.inputs.split(TEST_BATCH)])

@@ -1,0 +1,121 @@
+"""The samples that a block of agents holds: a shard each, the test set, and any public inputs."""
+
+import zlib
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from peermix.arrays import Indices, Tensors
+from peermix.errors import InputError
+from peermix.placement import Block
+from peermix.randomness import generator
+from peermix.tasks.base import Facts
+from peermix.tasks.data.augment import crop_and_flip
+from peermix.tasks.data.base import Samples
+from peermix.tasks.data.loading import load_samples
+from peermix.tasks.shards import Shard
+
+if TYPE_CHECKING:
+    from peermix.tasks.classification import Classification
+
+PROBE_SHARE, MOST_HELD_OUT = 0.1, 5000
+
+
+class Holdings:
+    """With `probe`, also public inputs that all agents know: `probe_data`, or else a part held out of all shards."""
+
+    def __init__(self, task: "Classification", block: Block, probe: bool = False) -> None:
+        (self.seed,), self._task, self._agents = block.seeds, task, block.agents
+        train = load_samples(task.data, "train")
+        self.test = _matched(load_samples(task.test_data or task.data, "test"), train)
+        self.shape, self.classes, self._peak = tuple(train.inputs.shape[1:]), train.classes, train.peak
+        self._mean, self._std = _moments(train)
+        self._checksum = _checksum(train.inputs, train.labels, self.test.inputs, self.test.labels)
+        dealt = self._set_probe_aside(train) if probe else np.arange(len(train.labels))
+        self.dealt, self._population = len(dealt), block.placement.agents
+        parts = task.partition.split(train.labels.numpy()[dealt], self._population, generator(self.seed, "partition"))
+        self.shards = [
+            Shard(train.inputs[own], train.labels[own], task.batch_size, self.seed, agent)
+            for agent, own in ((agent, dealt[parts[agent]]) for agent in block.agents)
+        ]
+
+    def facts(self, parameters: int) -> Facts:
+        return Facts(
+            parameters=parameters,
+            dtype="float32",
+            rounds_per_epoch=self.dealt / self._population / self._task.batch_size,
+            data_checksum=self._checksum,
+            for_summary={"input_mean": self._mean, "input_std": self._std, "classes": list(self.classes)},
+        )
+
+    def batch(self, row: int, tick: int) -> tuple[Tensor, Tensor]:
+        """An agent's inputs, as they are stored, and their labels."""
+        inputs, labels = self.shards[row].batch(tick)
+        return self.augmented(inputs, row, tick), labels
+
+    def augmented(self, inputs: Tensor, row: int, number: int) -> Tensor:
+        if not self._task.augment:
+            return inputs
+        return crop_and_flip(inputs, generator(self.seed, "augment", self._agents[row], number))
+
+    def probe_batch(self, round: int) -> Tensor:
+        """Scaled, and the same for all agents."""
+        return self.scaled(self._probe.batch(round)[0], self._probe_peak)
+
+    def scaled(self, inputs: Tensor, peak: int | None = None) -> Tensor:
+        """Stored inputs as a model takes them. `peak` is for those of another set than the training set."""
+        factor = 1 / ((peak or self._peak) * self._std)
+        return inputs.to(torch.float32, copy=True).mul_(factor).sub_(self._mean / self._std)
+
+    def score(self, outputs: Tensor) -> Tensors:
+        """From [agents, test inputs, classes] to each agent's metrics."""
+        return {"accuracy": (outputs.argmax(2) == self.test.labels).sum(1).double() / outputs.shape[1]}
+
+    def _set_probe_aside(self, train: Samples) -> Indices:
+        """Returns the training samples that are left to deal out."""
+        if self._task.probe_data:
+            source, dealt = load_samples(self._task.probe_data, "train"), np.arange(len(train.labels))
+            _require_same_shape(source, train, "probe")
+            inputs, self._checksum = source.inputs, self._checksum ^ _checksum(source.inputs)
+        else:
+            order = generator(self.seed, "probe").permutation(len(train.labels))
+            held_out, dealt = np.split(order, [max(1, min(MOST_HELD_OUT, int(PROBE_SHARE * len(order))))])
+            source, inputs, dealt = train, train.inputs[held_out], np.sort(dealt)
+        self._probe = Shard(inputs, torch.zeros(len(inputs)), self._task.batch_size, self.seed, agent=2**31)
+        self._probe_peak = source.peak
+        return dealt
+
+
+def _require_same_shape(other: Samples, train: Samples, name: str) -> None:
+    if other.inputs.shape[1:] != train.inputs.shape[1:]:
+        found, wanted = (" × ".join(map(str, each.inputs.shape[1:])) for each in (other, train))
+        raise InputError(f"task: the {name} images are {found}, but the training images are {wanted}")
+
+
+def _matched(test: Samples, train: Samples) -> Samples:
+    """The test set, with its classes numbered as the training set's are."""
+    _require_same_shape(test, train, "test")
+    if unknown := [name for name in test.classes if name not in train.classes]:
+        raise InputError(f"task: the test set has classes that the training set lacks: {', '.join(unknown[:10])}")
+    numbers = torch.tensor([train.classes.index(name) for name in test.classes])
+    return replace(test, labels=numbers[test.labels], classes=train.classes)
+
+
+def _moments(samples: Samples) -> tuple[float, float]:
+    """The mean and standard deviation of all inputs, scaled to [0, 1]."""
+    counts = torch.bincount(samples.inputs.reshape(-1)).double()
+    shares, values = counts / counts.sum(), torch.arange(len(counts), dtype=torch.float64) / samples.peak
+    mean = (shares * values).sum().item()
+    std = (shares * (values - mean) ** 2).sum().sqrt().item()
+    # Rounded, so that workers on different processors agree.
+    return round(mean, 6), round(std, 6) or 1.0
+
+
+def _checksum(*tensors: Tensor) -> int:
+    checksum = 0
+    for tensor in tensors:
+        checksum = zlib.crc32(tensor.contiguous().numpy().data, checksum)
+    return checksum
