@@ -2,7 +2,7 @@
 
 import zlib
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -22,6 +22,15 @@ if TYPE_CHECKING:
     from peermix.tasks.classification import Classification
 
 PROBE_SHARE, MOST_HELD_OUT = 0.1, 5000
+COLUMNS_AT_ONCE = 128
+
+
+class Columns(NamedTuple):
+    """Each coordinate of the scaled and flattened training inputs, in float64."""
+
+    lowest: Tensor
+    mean: Tensor
+    std: Tensor
 
 
 class Holdings:
@@ -32,6 +41,8 @@ class Holdings:
         train = load_samples(task.data, "train")
         self.test = _matched(load_samples(task.test_data or task.data, "test"), train)
         self.shape, self.classes, self._peak = tuple(train.inputs.shape[1:]), train.classes, train.peak
+        if task.augment and len(self.shape) == 1:
+            raise InputError(f"task.augment: crops and mirrors images, but `{task.data.kind}` has vectors of features")
         self._mean, self._std = _moments(train)
         self._checksum = _checksum(train.inputs, train.labels, self.test.inputs, self.test.labels)
         dealt = self._set_probe_aside(train) if probe else np.arange(len(train.labels))
@@ -70,6 +81,15 @@ class Holdings:
         factor = 1 / ((peak or self._peak) * self._std)
         return inputs.to(torch.float32, copy=True).mul_(factor).sub_(self._mean / self._std)
 
+    def columns(self) -> Columns:
+        """Reads the whole training set again."""
+        inputs = load_samples(self._task.data, "train").inputs.flatten(1)
+        parts = []
+        for some in inputs.split(COLUMNS_AT_ONCE, 1):
+            values = self.scaled(some).numpy()
+            parts.append([values.min(0), values.mean(0, dtype=np.float64), values.std(0, dtype=np.float64)])
+        return Columns(*torch.from_numpy(np.concatenate(parts, 1)))
+
     def score(self, outputs: Tensor) -> Tensors:
         """From [agents, test inputs, classes] to each agent's metrics."""
         return {"accuracy": (outputs.argmax(2) == self.test.labels).sum(1).double() / outputs.shape[1]}
@@ -91,8 +111,12 @@ class Holdings:
 
 def _require_same_shape(other: Samples, train: Samples, name: str) -> None:
     if other.inputs.shape[1:] != train.inputs.shape[1:]:
-        found, wanted = (" × ".join(map(str, each.inputs.shape[1:])) for each in (other, train))
-        raise InputError(f"task: the {name} images are {found}, but the training images are {wanted}")
+        found, wanted = (_in_words(each.inputs.shape[1:]) for each in (other, train))
+        raise InputError(f"task: the {name} inputs are {found}, but the training inputs are {wanted}")
+
+
+def _in_words(shape: tuple[int, ...]) -> str:
+    return f"{shape[0]} features" if len(shape) == 1 else f"images of {' × '.join(map(str, shape))}"
 
 
 def _matched(test: Samples, train: Samples) -> Samples:
@@ -105,7 +129,12 @@ def _matched(test: Samples, train: Samples) -> Samples:
 
 
 def _moments(samples: Samples) -> tuple[float, float]:
-    """The mean and standard deviation of all inputs, scaled to [0, 1]."""
+    """The mean and standard deviation of all inputs, with images scaled to [0, 1]."""
+    if samples.inputs.is_floating_point():
+        features = samples.inputs.numpy()
+        moments = np.array([features.mean(dtype=np.float64), features.std(dtype=np.float64)]) / samples.peak
+        center, spread = moments.astype(np.float32).tolist()  # rounded, as below, whatever their magnitude
+        return center, spread or 1.0
     counts = torch.bincount(samples.inputs.reshape(-1)).double()
     shares, values = counts / counts.sum(), torch.arange(len(counts), dtype=torch.float64) / samples.peak
     mean = (shares * values).sum().item()

@@ -13,12 +13,12 @@ Split = Literal["train", "test"]
 
 @dataclass(frozen=True)
 class Samples:
-    """Labelled images, kept as bytes until a batch needs them."""
+    """Labelled images, kept as bytes until a batch needs them; or labelled vectors of features."""
 
-    inputs: Tensor  # uint8, [samples, channels, height, width]
+    inputs: Tensor  # uint8 [samples, channels, height, width], or float32 [samples, features]
     labels: Tensor  # int64, indices into `classes`
     classes: tuple[str, ...]
-    peak: int = 255  # the input value that stands for 1
+    peak: int = 255  # the input value that stands for 1; give 1 for features
 
 
 class Data(Kind):

@@ -13,6 +13,7 @@ class Cnn(Model):
     kind: str = "cnn"
 
     def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:
+        self._require_images(shape)
         channels, height, width = shape
         layers: list[nn.Module] = []
         stages = 0

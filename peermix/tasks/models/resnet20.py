@@ -15,6 +15,7 @@ class ResNet20(Model):
     kind: str = "resnet20"
 
     def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:
+        self._require_images(shape)
         return nn.Sequential(
             OrderedDict(
                 stem=nn.Sequential(*_normalized_convolution(shape[0], WIDTHS[0]), nn.ReLU()),

@@ -28,6 +28,7 @@ class Torchvision(Model):
     def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:
         from torchvision import models
 
+        self._require_images(shape)
         options = {"aux_logits": False, "init_weights": True} if self.name in WITH_AUXILIARY_HEADS else {}
         network: nn.Module = models.get_model(self.name, weights=None, num_classes=classes, **options)
         if shape[0] == 1:
