@@ -64,6 +64,7 @@ class Spec(Config):
         if (self.rounds is None) == (self.epochs is None):
             raise ValueError("give either `rounds` or `epochs`")
         self.algorithm.check(self.task)
+        self.algorithm.check_optimizer(self.optimizer)
         self._check_algorithm(self.algorithm)
         if max(self.slow, default=0) >= self.agents:
             raise ValueError(f"slow: names {max(self.slow)}, but agents run from 0 to {self.agents - 1}")

@@ -11,6 +11,7 @@ from peermix.compressors.base import Compressor, Generators
 from peermix.inbox import Inbox
 from peermix.kinds import Kind
 from peermix.letters import Letter, Payload
+from peermix.optimizers.base import Optimizer
 from peermix.placement import Block
 from peermix.tasks.base import Facts, Learner, Task
 
@@ -34,6 +35,10 @@ class Agents(Protocol):
     @property
     def step_size(self) -> float:
         """η in this round."""
+
+    @property
+    def weight_decay(self) -> float:
+        """λ, which `descend` applies by itself."""
 
     def gradient(self) -> Tensor:
         """g_i, taken at x_i on this round's batch."""
@@ -146,6 +151,9 @@ class Algorithm(Kind):
 
     def check(self, task: Task) -> None:
         """Raise a `ValueError` if it cannot work on this task."""
+
+    def check_optimizer(self, optimizer: Optimizer) -> None:
+        """Raise a `ValueError` if it would ignore some of the optimizer's settings."""
 
     def learner(self, task: Task, block: Block) -> Learner:
         return task.load(block)

@@ -45,6 +45,10 @@ class BlockAgents(Stateful):
     def step_size(self) -> float:
         return self._spec.optimizer.step_size(self.round, self._spec.rounds)
 
+    @property
+    def weight_decay(self) -> float:
+        return self._spec.optimizer.weight_decay
+
     def gradient(self) -> Tensor:
         return self.learner.gradient(self.x, self.tick)
 
