@@ -36,12 +36,14 @@ services:
       - --listen=0.0.0.0:7070
       - --join-token-file=/join/token
       - --data-root=/data
+    environment:
+      XDG_STATE_HOME: /state
     deploy:
       replicas: 4
     depends_on:
       coordinator: {condition: service_healthy}
     networks: [mesh]
-    volumes: ["join:/join:ro", "./data:/data:ro"]
+    volumes: ["join:/join:ro", "./data:/data:ro", "checkpoints:/state"]
 
 networks:
   mesh: {internal: true}  # workers reach each other and the coordinator, and nothing else
@@ -50,3 +52,4 @@ networks:
 volumes:
   state: {}
   join: {}
+  checkpoints: {}  # shared, so that any worker can go on from any other's

@@ -71,6 +71,7 @@ class Service(Api):
         self.folder, self.state, self.data_root = folder, folder / "state", folder / "data"
         self.data_root.mkdir()
         self.environment = {key: value for key, value in os.environ.items() if not key.endswith("_TOKEN")}
+        self.environment["XDG_STATE_HOME"] = str(folder / "workers")
         self.processes, self.workers, self._initial_workers = [], {}, workers
         self.grpc_port = 0
 

@@ -5,26 +5,28 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from peermix.errors import PeermixError
-from peermix.results.folder import ResultFolder
-from peermix.results.recorder import Summary
+from peermix.results.folder import CHECKPOINTS
+from peermix.results.recorder import Recorder, Summary
 from peermix.spec import Spec
 from peermix_coordinator import tokens
 from peermix_coordinator.coordinator import Coordinator
 
 JOIN_SECONDS = 300
+MOST_STARTS, STARTS_SECONDS = 5, 600  # a worker that dies more often ends the run
 LONGEST_SOCKET_FOLDER = 60  # characters; a socket's whole path must fit in about 100
 
 
 class LocalRun:
-    """Submits itself once all its workers have joined."""
+    """Submits itself once all its workers have joined, and restarts those that die."""
 
-    def __init__(self, spec: Spec, folder: ResultFolder, coordinator: Coordinator, workers: list["WorkerProcess"]):
-        self._spec, self._folder, self._coordinator, self._workers = spec, folder, coordinator, workers
+    def __init__(self, spec: Spec, recorder: Recorder, coordinator: Coordinator, workers: list["WorkerProcess"]):
+        self._spec, self._recorder, self._coordinator, self._workers = spec, recorder, coordinator, workers
         self._deadline = time.monotonic() + JOIN_SECONDS
         self._id: str | None = None
         self._called_off = False
@@ -36,7 +38,9 @@ class LocalRun:
             if len(self._coordinator.membership.alive()) < len(self._workers):
                 self._check_workers()
                 return {"status": "queued"}
-            self._id = self._coordinator.submit(self._spec, self._folder)
+            self._id = self._coordinator.submit(self._spec, self._recorder)
+        for worker in self._workers:
+            worker.revive()
         return self._coordinator.summary(self._id)
 
     def stop(self) -> None:
@@ -57,26 +61,45 @@ class LocalRun:
 
 
 class WorkerProcess:
-    def __init__(self, name: str, private: Path, join_token: str) -> None:
-        self._name, self._log = name, private / f"{name}.log"
-        options = {
+    def __init__(self, name: str, private: Path, join_token: str, checkpoints: Path) -> None:
+        self._name, self._log, self._join_token = name, private / f"{name}.log", join_token
+        self._options = {
             "--coordinator": f"unix:{private}/coordinator",
             "--listen": f"unix:{private}/{name}",
             "--name": name,
             "--data-root": private.anchor,  # the spec is the user's own
+            "--checkpoints": str(checkpoints.absolute()),
         }
+        self._cores: list[int] = []
+        self._starts = deque[float](maxlen=MOST_STARTS)
+        self._start()
+
+    def pin(self, cores: list[int]) -> None:
+        self._cores = cores
+        if cores:
+            with suppress(OSError):
+                os.sched_setaffinity(self._process.pid, cores)
+
+    def revive(self) -> None:
+        if self._process.poll() is None:
+            return
+        if len(self._starts) == MOST_STARTS and time.monotonic() - self._starts[0] < STARTS_SECONDS:
+            self.check()
+        self.close()
+        self._start()
+
+    def _start(self) -> None:
+        command = [sys.executable, "-P", "-m", "peermix_cli", "worker", "--with-parent"]
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "peermix_cli", "worker", "--with-parent", *map("=".join, options.items())],
-                env=os.environ | {tokens.JOIN: join_token},
+                [*command, *map("=".join, self._options.items())],
+                env=os.environ | {tokens.JOIN: self._join_token},
                 stdin=subprocess.PIPE,
                 stderr=None if os.environ.get("PEERMIX_VERBOSE") else log,
                 start_new_session=True,  # Ctrl-C reaches the launcher alone, which stops the run in order
             )
-
-    def pin(self, cores: list[int]) -> None:
-        with suppress(OSError):
-            os.sched_setaffinity(self._process.pid, cores)
+        self._starts.append(time.monotonic())
+        self.pin(self._cores)
 
     def check(self) -> None:
         if self._process.poll() is not None:
@@ -97,13 +120,16 @@ def _share_cores(workers: list[WorkerProcess], threads: int) -> None:
 
 
 @contextmanager
-def local_cluster(spec: Spec, folder: ResultFolder, workers: int, port: int) -> Iterator[tuple[LocalRun, str]]:
+def local_cluster(spec: Spec, recorder: Recorder, workers: int, port: int) -> Iterator[tuple[LocalRun, str]]:
     """The run, and the dashboard's sign-in link."""
     with ExitStack() as stack:
         parent = None if len(tempfile.gettempdir()) <= LONGEST_SOCKET_FOLDER else "/tmp"
         private = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="peermix-", dir=parent)))
         join_token = tokens.new_secret()
-        processes = [stack.enter_context(closing(WorkerProcess(f"w{n}", private, join_token))) for n in range(workers)]
+        started = (
+            WorkerProcess(f"w{n}", private, join_token, recorder.folder.path / CHECKPOINTS) for n in range(workers)
+        )
+        processes = [stack.enter_context(closing(each)) for each in started]
         _share_cores(processes, spec.threads)
         # Closed before the workers, so that it does not take their end for a fault.
         coordinator = stack.enter_context(closing(Coordinator(private, f"unix:{private}/coordinator", join_token)))
@@ -114,4 +140,6 @@ def local_cluster(spec: Spec, folder: ResultFolder, workers: int, port: int) -> 
 
         access = Access(tokens.from_environment(tokens.API) or tokens.new_secret())
         dashboard = stack.enter_context(closing(Dashboard(coordinator, access, bind("127.0.0.1", port))))
-        yield LocalRun(spec, folder, coordinator, processes), f"{dashboard.url}/#code={access.code}"
+        run = LocalRun(spec, recorder, coordinator, processes)
+        stack.callback(run.abort)
+        yield run, f"{dashboard.url}/#code={access.code}"

@@ -26,6 +26,7 @@ Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key, as in optimizer.lr=0.05.")
 ]
 Jobs = Annotated[int | None, Option(min=1, help="Processes that run trials.", show_default="one a core")]
+Port = Annotated[int | None, Option(min=0, max=65535, help="The dashboard's port.", show_default="any")]
 State = Annotated[Path, Option(envvar="PEERMIX_STATE", help="The folder with the coordinator's runs and tokens.")]
 JoinTokenFile = Annotated[Path | None, Option(help="Where the coordinator writes the join token, and workers read it.")]
 
@@ -54,7 +55,7 @@ def run(
     workers: Annotated[int | None, Option(min=1, help="Worker processes.", show_default="one a core")] = None,
     simulate: Annotated[bool, Option("--simulate", help="Use one process and no network.")] = False,
     on: Annotated[str | None, Option(metavar="URL", help="Submit to a coordinator, with PEERMIX_TOKEN.")] = None,
-    port: Annotated[int | None, Option(min=0, max=65535, help="The dashboard's port.", show_default="any")] = None,
+    port: Port = None,
 ) -> None:
     """Train, on local worker processes unless told otherwise, and write a result folder."""
     if [simulate, on is not None, workers is not None or port is not None].count(True) > 1:
@@ -81,11 +82,18 @@ def sweep(
 
 
 @app.command()
-def resume(folder: Annotated[Path, Argument(metavar="DIR", help="Its result folder.")], jobs: Jobs = None) -> None:
-    """Continue an interrupted sweep, or redraw a finished one's figures."""
+def resume(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Its result folder.")],
+    jobs: Jobs = None,
+    on: Annotated[str | None, Option(metavar="URL", help="The coordinator that ran it, with PEERMIX_TOKEN.")] = None,
+    port: Port = None,
+) -> None:
+    """Continue an interrupted run or sweep, or redraw a finished sweep's figures."""
+    from peermix.results.folder import SPEC
+    from peermix_cli.run import resume_run
     from peermix_cli.sweep import resume_sweep
 
-    raise typer.Exit(resume_sweep(folder, jobs))
+    raise typer.Exit(resume_run(folder, on, port or 0) if (folder / SPEC).exists() else resume_sweep(folder, jobs))
 
 
 @app.command()
@@ -116,11 +124,12 @@ def coordinator(
 def worker(
     coordinator: Annotated[str, Option(metavar="HOST:PORT", help="The coordinator's gRPC address.")],
     name: Annotated[str | None, Option(help="Unique among the workers.", show_default="host and a suffix")] = None,
-    state: Annotated[Path | None, Option(help="A folder in which the worker keeps its name.")] = None,
+    state: Annotated[Path | None, Option(help="A folder for the worker's name and its checkpoints.")] = None,
     data_root: Annotated[Path, Option(help="Specs may read only below this folder.")] = Path(),
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Where to listen for other workers.")] = None,
     advertise: Annotated[str | None, Option(metavar="HOST:PORT", help="Where other workers reach this one.")] = None,
     join_token_file: JoinTokenFile = None,
+    checkpoints: Annotated[Path | None, Option(hidden=True)] = None,
     with_parent: Annotated[bool, Option(hidden=True)] = False,
 ) -> None:
     """Join a coordinator, with PEERMIX_JOIN_TOKEN, and host agents for it."""
@@ -128,7 +137,7 @@ def worker(
         process.exit_with_parent()
     from peermix_cli.services import serve_worker
 
-    serve_worker(coordinator, name, state, data_root, listen, advertise, join_token_file)
+    serve_worker(coordinator, name, state, data_root, listen, advertise, join_token_file, checkpoints)
 
 
 @app.command()

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from urllib.parse import quote
 
 import httpx
 
@@ -17,7 +18,7 @@ OUTAGE_SECONDS = 60
 
 
 class RemoteRun:
-    def __init__(self, url: str, spec: Spec) -> None:
+    def __init__(self, url: str) -> None:
         token = tokens.from_environment(tokens.API)
         if token is None:
             raise InputError(f"--on needs {tokens.API}; on the coordinator's machine, `peermix token` prints it")
@@ -26,9 +27,16 @@ class RemoteRun:
         with self._explaining():
             headers = {b"Authorization": f"Bearer {token}".encode()}
             self._http = httpx.Client(base_url=f"{self.url}/api/", headers=headers, timeout=TIMEOUT_SECONDS)
-            self.id = _answer(self._http.post("runs", json=spec.as_document()))["id"]
         self._summary: Summary = {"status": "queued"}
         self._heard = time.monotonic()
+
+    def start(self, spec: Spec) -> None:
+        with self._explaining():
+            self.id = _answer(self._http.post("runs", json=spec.as_document()))["id"]
+
+    def resume(self, id: str) -> None:
+        with self._explaining():
+            self.id = _answer(self._http.post(f"runs/{quote(id, safe='')}/resume"))["id"]
 
     def summary(self) -> Summary:
         """Rides out a short outage by repeating what it last heard."""
@@ -48,15 +56,17 @@ class RemoteRun:
         with self._explaining():
             _answer(self._http.post(f"runs/{self.id}/stop", params={"now": True}))
 
-    def fetch(self, folder: ResultFolder) -> None:
+    def fetch(self, folder: ResultFolder, again: bool) -> None:
         names = [name for name in FILES if name in self._summary.get("files", ())]
-        if names:
+        if names and not again:
             folder.claim()
         for name in names:
             with self._explaining(), self._http.stream("GET", f"runs/{self.id}/files/{name}") as response:
                 response.raise_for_status()
                 with folder.replacing(name) as path, path.open("wb") as file:
                     file.writelines(response.iter_bytes())
+        if names:
+            folder.remove(*set(FILES).difference(names))
 
     def close(self) -> None:
         self._http.close()

@@ -1,25 +1,29 @@
-"""`peermix run`."""
+"""`peermix run`, and `peermix resume` for a single run."""
 
 import atexit
 import itertools
 import os
 import re
+import shlex
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from peermix.documents import load_spec
 from peermix.errors import InputError, PeermixError
-from peermix.results.folder import REPORT, ResultFolder
-from peermix.results.recorder import Summary
+from peermix.results.folder import CHECKPOINT, REPORT, SPEC, SUMMARY, ResultFolder
+from peermix.results.recorder import RESUMABLE, Recorder, Summary
 from peermix.schedule import check_schedule
 from peermix.spec import Spec
 from peermix.topologies.graph import name_agents
 from peermix_cli import process
 from peermix_cli.progress import console, figures, follow
+
+FAULTS_SHOWN = 6
 
 
 def run_spec(
@@ -30,12 +34,34 @@ def run_spec(
     check_schedule(spec)
     with _result_folder(out, spec.name) as folder, process.counting_interrupts() as interrupts:
         if simulate:
-            summary = _simulate(spec, folder, interrupts)
+            summary = _simulate(spec, Recorder.queued(spec, folder), interrupts)
         elif on is not None:
             summary = _run_remotely(spec, folder, interrupts, on)
         else:
-            summary = _run_locally(spec, folder, interrupts, workers, port)
+            summary = _run_locally(spec, Recorder.queued(spec, folder), interrupts, workers, port)
     return _conclude(summary, folder)
+
+
+def resume_run(path: Path, on: str | None, port: int) -> int:
+    folder = ResultFolder(path)
+    summary = folder.read_json(SUMMARY)
+    if (status := summary.get("status")) == "finished":
+        console.print(f"{path} has finished already.")
+        return 0
+    if status == "diverged":
+        raise InputError(f"{path} has diverged, and would again; change its spec and run that")
+    if on is None and not (path / CHECKPOINT).exists():
+        raise InputError(f"{path} has no {CHECKPOINT}; if a coordinator ran it, give that as --on URL")
+    spec = load_spec(str(path / SPEC), remote=on is not None)
+    with process.counting_interrupts() as interrupts:
+        if on is not None:
+            return _conclude(_run_remotely(spec, folder, interrupts, on, str(summary.get("id"))), folder)
+        with folder.locked():
+            recorder = Recorder.reopened(folder, summary)
+        console.print(f"Resuming after round {recorder.checkpoint.round:,}.")
+        if workers := len(recorder.checkpoint.workers):
+            return _conclude(_run_locally(spec, recorder, interrupts, workers, port), folder)
+        return _conclude(_simulate(spec, recorder, interrupts), folder)
 
 
 @contextmanager
@@ -61,11 +87,11 @@ def _new_folder(stem: str) -> Path:
     return path
 
 
-def _simulate(spec: Spec, folder: ResultFolder, interrupts: process.Interrupts) -> Summary:
+def _simulate(spec: Spec, recorder: Recorder, interrupts: process.Interrupts) -> Summary:
     from peermix.simulation import Simulation
 
     _introduce(spec, "in one process")
-    simulation = Simulation(spec, folder)
+    simulation = Simulation(spec, recorder)
     thread = threading.Thread(target=simulation.run, name="simulation", daemon=True)
     thread.start()
     try:
@@ -78,18 +104,24 @@ def _simulate(spec: Spec, folder: ResultFolder, interrupts: process.Interrupts) 
             atexit.register(os._exit, 1)
 
 
-def _run_remotely(spec: Spec, folder: ResultFolder, interrupts: process.Interrupts, url: str) -> Summary:
+def _run_remotely(
+    spec: Spec, folder: ResultFolder, interrupts: process.Interrupts, url: str, resumed: str | None = None
+) -> Summary:
     from peermix_cli.remote import RemoteRun
 
-    with closing(RemoteRun(url, spec)) as run:
+    with closing(RemoteRun(url)) as run:
+        if resumed:
+            run.resume(resumed)
+        else:
+            run.start(spec)
         _introduce(spec, f"as run {run.id} on {run.url}")
         summary = follow(run, interrupts)
-        run.fetch(folder)
+        run.fetch(folder, again=bool(resumed))
     return summary
 
 
 def _run_locally(
-    spec: Spec, folder: ResultFolder, interrupts: process.Interrupts, workers: int | None, port: int
+    spec: Spec, recorder: Recorder, interrupts: process.Interrupts, workers: int | None, port: int
 ) -> Summary:
     from peermix_cli.cluster import local_cluster
     from peermix_proto.channels import MOST_WORKERS
@@ -97,7 +129,7 @@ def _run_locally(
     if workers and workers > MOST_WORKERS:
         raise InputError(f"--workers {workers}: a coordinator takes at most {MOST_WORKERS}")
     workers = min(workers or max(1, process.cores() // spec.threads), spec.agents, MOST_WORKERS)
-    with local_cluster(spec, folder, workers, port) as (run, link):
+    with local_cluster(spec, recorder, workers, port) as (run, link):
         _introduce(spec, f"on {workers} worker process{'es' * (workers > 1)}")
         console.print(f"Dashboard: {link}")
         return follow(run, interrupts)
@@ -115,6 +147,11 @@ def _introduce(spec: Spec, where: str) -> None:
         console.print(f"Corrupt: {corrupt}, with {attack}, against {spec.aggregator.kind}.")
 
 
+def _describe_fault(fault: dict[str, Any]) -> str:
+    who = f"agent {fault['agent']}" if "agent" in fault else fault["worker"]
+    return f"{fault['kind']} ({who}) at round {fault['round']:,}"
+
+
 def _conclude(summary: Summary, folder: ResultFolder) -> int:
     status = summary["status"]
     if "round" in summary:
@@ -122,7 +159,13 @@ def _conclude(summary: Summary, folder: ResultFolder) -> int:
         console.print(f"{status.capitalize()} after {pace}: {figures(summary)}")
         if summary["expelled"]:
             console.print(f"Expelled for equivocation: {name_agents(np.array(summary['expelled']))}.")
+        if summary["degraded"]:
+            console.print(f"Degraded: {'; '.join(map(_describe_fault, summary['faults'][:FAULTS_SHOWN]))}.")
         console.print(f"Results: {folder.path}" + f", with the figures in {REPORT}" * (REPORT in folder.files()))
+        if status in RESUMABLE and (folder.path / CHECKPOINT).exists():
+            console.print(
+                f"`peermix resume {shlex.quote(str(folder.path))}` goes on after round {summary['checkpoint']:,}."
+            )
     elif status == "stopped":
         console.print("Stopped before the first round.")
     if summary.get("error"):

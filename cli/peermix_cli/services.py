@@ -8,7 +8,9 @@ import socket
 import time
 from contextlib import closing, suppress
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
+
+from platformdirs import user_state_path
 
 from peermix.errors import InputError
 from peermix_cli import process
@@ -61,6 +63,7 @@ def serve_worker(
     listen: str | None,
     advertise: str | None,
     join_token_file: Path | None,
+    checkpoints: Path | None,
 ) -> None:
     if not tokens.from_environment(tokens.JOIN) and not join_token_file:
         raise InputError(f"set {tokens.JOIN} to what `peermix token --join` prints, or give --join-token-file")
@@ -70,12 +73,18 @@ def serve_worker(
     def join_token() -> str:
         return tokens.from_environment(tokens.JOIN) or Path(join_token_file or "").read_text("utf-8-sig").strip()
 
+    def checkpoints_of(run: str) -> Path:
+        return checkpoints or (state or user_state_path("peermix")) / "checkpoints" / quote(run, safe="").replace(
+            ".", "_"
+        )
+
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         from peermix_worker.worker import Worker, WorkerSettings
 
         process.log_from(logging.INFO)
-        Worker(WorkerSettings(coordinator, name or _own_name(state), join_token, data_root, listen, advertise)).serve()
+        name = name or _own_name(state)
+        Worker(WorkerSettings(coordinator, name, join_token, data_root, checkpoints_of, listen, advertise)).serve()
     # A job may be deep in native code, which crashes if the interpreter shuts down around it.
     os._exit(0)
 

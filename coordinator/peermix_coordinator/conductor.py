@@ -1,165 +1,188 @@
 """Takes one run from placement to results. It is off the rounds' path: workers pace each other."""
 
-import json
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from concurrent.futures import Future
 
-from peermix.arrays import Tensors
+import numpy as np
+
+from peermix.amendment import Changes
 from peermix.engine.horizon import Aborted
-from peermix.engine.links import Parcel
-from peermix.engine.readings import Reading
 from peermix.errors import InputError, PeermixError
 from peermix.results.recorder import Recorder
-from peermix.spec import Spec
-from peermix.tasks.base import Facts
-from peermix_coordinator.membership import Member, Post
-from peermix_coordinator.tokens import new_secret
+from peermix.spec import ResolvedSpec, Spec
+from peermix.topologies.graph import name_agents
+from peermix_coordinator.changes import Changer, NotNow
+from peermix_coordinator.crew import TAKEOVER_SECONDS, Crew
+from peermix_coordinator.membership import Member, Membership
+from peermix_coordinator.roster import Roster, Seat, cast
 from peermix_proto import peermix_pb2 as wire
 from peermix_proto.mailbox import Mailbox
-from peermix_proto.parcels import Assembler
 
 REPORTS_QUEUED = 64
-TICK_SECONDS = 0.05
+TICK_SECONDS = 0.02
+PROGRESS_SECONDS = 0.1
 PREPARE_SECONDS = 3600
-PROMISE_SECONDS = 60
-CAUSE_SECONDS = 2  # after a broken link, for the report of what broke it
+DESERTED_SECONDS = 600
+
+
+class Left(Exception):
+    """The coordinator is shutting down. The workers train on, for the next one."""
 
 
 class Conductor:
-    def __init__(self, run: str, recorder: Recorder, members: Sequence[Member]) -> None:
-        self._run, self._recorder, self._members = run, recorder, members
-        self._inbox = Mailbox[tuple[int, wire.Report | None]](REPORTS_QUEUED)
-        self._stopping, self._aborting = threading.Event(), threading.Event()
-        self._deadline: tuple[float, PeermixError] | None = None
-        self._link_broken = self._holding = False
-        self._assemblers = [Assembler() for _ in self._members]
-        self._readings = [deque[Reading]() for _ in self._members]
-        self._facts: dict[int, Facts] = {}
-        self._public_keys: dict[int, bytes] = {}
-        self._promises: dict[int, int] = {}
-        self._done: set[int] = set()
-        self._states: Tensors = {}
-        self._average: Tensors | None = None
+    def __init__(self, run: str, recorder: Recorder, membership: Membership, save: Callable[[Roster], None]) -> None:
+        self._run, self._recorder, self._membership, self._save = run, recorder, membership, save
+        self._inbox = Mailbox[tuple[Member, wire.Report | None]](REPORTS_QUEUED)
+        self._stopping = threading.Event()
+        self._interruption: type[Exception] | None = None
+        self._training = False
+        self._take_up(Roster())
 
     def stop(self) -> None:
-        """End at a round that all workers can agree on, with an evaluation and the models."""
+        """End at a round that all workers can agree on, with an evaluation, the models and a checkpoint."""
         self._stopping.set()
 
     def abort(self) -> None:
         """End now, with the metrics alone."""
-        self._aborting.set()
+        self._interruption = Aborted
 
-    def conduct(self, spec: Spec, on_begin: Callable[[], None]) -> None:
+    def leave(self) -> None:
+        self._interruption = self._interruption or Left
+
+    def amend(self, changes: Changes) -> Future[int]:
+        if not self._training:
+            raise NotNow("the run is not training yet")
+        return self._changer.request(changes)
+
+    def agents_on(self, member: Member) -> list[int]:
+        crew = self._crew
+        seats = [seat for seat in crew.roster.present if seat.member is member and self._training]
+        return [agent for seat in seats for agent in crew.agents_of(seat.rank)]
+
+    def conduct(self, spec: Spec, roster: Roster | None) -> None:
+        """With a `roster`, the run is under way already."""
+        self._membership.inbox = self._inbox
         try:
-            self._prepare(spec)
-            on_begin()
+            if roster:
+                self._take_up(roster)
+                self._recorder.take_over(ResolvedSpec.model_construct(**dict(spec)))
+            else:
+                self._launch(spec)
             self._train()
         finally:
             self._inbox.close()
-            self._tell_all(wire.Order(release=wire.Nothing()))
-            for member in self._members:
-                member.post = None
-        self._recorder.complete(self._states, self._average)
+            self._changer.refuse_requests("the run has ended")
+        collator = self._crew.collator
+        self._recorder.complete(collator.states, collator.average, self._shortfall())
 
-    def _prepare(self, spec: Spec) -> None:
-        self._placement = spec.placement(len(self._members))
-        assignment = wire.Assignment(
-            spec=json.dumps(spec.as_document()),
-            members=[wire.Member(name=member.name, address=member.address) for member in self._members],
-            key=new_secret(),
-        )
-        for assignment.rank, member in enumerate(self._members):
-            member.post = Post(self._run, assignment.rank, self._agents_of(assignment.rank), self._inbox)
-            member.tell(wire.Order(run=self._run, prepare=assignment))
-            if not member.alive:
-                raise self._lost(member)
-        self._allow(PREPARE_SECONDS, f"the workers did not load the data within {PREPARE_SECONDS} s")
-        while len(self._facts) < len(self._members):
+    def release(self, for_good: bool = False) -> None:
+        progress = wire.Order(run=self._run, progress=self._crew.collator.progress)
+        for member in self._membership.alive():
+            member.tell(progress)
+            member.tell(wire.Order(run=self._run, release=wire.Release(for_good=for_good)))
+
+    def _take_up(self, roster: Roster) -> None:
+        self._crew = Crew(self._run, roster, self._recorder, self._membership)
+        self._changer = Changer(self._crew, self._recorder, lambda: self._save(roster))
+
+    def _launch(self, spec: Spec) -> None:
+        """Start all blocks, from the last complete checkpoint if there is one."""
+        recorder, members = self._recorder, self._membership.alive()
+        if not members:
+            raise PeermixError("the workers left before the run began")
+        names = recorder.checkpoint.workers if recorder.checkpoint.round else [each.name for each in members]
+        self._take_up(roster := Roster(seats=cast(members, names[: spec.agents])))
+        self.release()
+        for seat in roster.seats:
+            self._crew.prepare(seat, spec)
+        deadline = time.monotonic() + PREPARE_SECONDS
+        while not self._crew.all_ready:
+            self._take_reports()
             if self._stopping.is_set():
                 raise Aborted
-            self._take_report()
-        self._deadline = None
-        for rank, facts in self._facts.items():
-            if facts != self._facts[0]:
-                raise InputError(f"workers {self._members[0].name} and {self._members[rank].name} read different data")
-        self._recorder.begin(spec.resolve(self._facts[0]), self._facts[0], workers=len(self._members))
+            if lost := self._crew.lost():
+                raise PeermixError(f"worker {lost[0].name} was lost before the first round")
+            if time.monotonic() > deadline:
+                raise PeermixError(f"the workers did not load the data within {PREPARE_SECONDS} s")
+        assert roster.facts is not None
+        recorder.begin(spec.resolve(roster.facts), roster.facts, [seat.name for seat in roster.seats])
+        self._crew.introduce(commit := wire.Commit(round=recorder.checkpoint.round + 1), roster.seats)
+        roster.commit = commit.SerializeToString()
+        self._save(roster)
+        self._crew.tell(roster.seats, wire.Order(commit=commit))
 
     def _train(self) -> None:
-        self._tell_all(wire.Order(start=wire.Start(public_keys=self._public_keys)))
-        while len(self._done) < len(self._members):
-            if self._stopping.is_set() and not self._holding:
-                self._holding = True
-                self._allow(PROMISE_SECONDS, f"a worker did not answer the stop within {PROMISE_SECONDS} s")
-                self._tell_all(wire.Order(hold=wire.Nothing()))
-            self._take_report()
+        self._training, told, told_at = True, wire.Progress(), 0.0
+        while any(seat.rank not in self._crew.collator.done for seat in self._crew.roster.present):
+            self._take_reports()
+            self._crew.look_around()
+            self._changer.stopping = self._stopping.is_set()
+            self._changer.advance()
+            if not self._crew.active():
+                self._bear_desertion()
+            if time.monotonic() - told_at > PROGRESS_SECONDS and (progress := self._crew.collator.progress) != told:
+                told, told_at = progress, time.monotonic()
+                self._crew.tell(self._crew.roster.present, wire.Order(progress=progress))
+        self._crew.collator.flush()
 
-    def _take_report(self) -> None:
-        if self._aborting.is_set():
+    def _bear_desertion(self) -> None:
+        """No block is left. They may only be out of reach; if their workers come back empty, all go back."""
+        seats, names = self._crew.roster.present, {member.name for member in self._membership.alive()}
+        away = min(seat.seconds_away for seat in seats)
+        self._changer.refuse_requests("the run has lost all its workers")
+        if self._stopping.is_set():
             raise Aborted
-        if self._deadline and time.monotonic() > self._deadline[0]:
-            raise self._deadline[1]
-        try:
-            rank, report = self._inbox.take(TICK_SECONDS)
-        except TimeoutError:
-            return
-        if report is None:
-            if rank not in self._done:
-                raise self._lost(self._members[rank])
-            return
+        if names.issuperset(seat.name for seat in self._crew.roster.seats) or (names and away > TAKEOVER_SECONDS):
+            self._crew.look_around()  # one that has only just come may still have its job
+            if not self._crew.active():
+                self._note_losses(seats)
+                self._training = False
+                self._launch(self._recorder.spec)
+                self._training = True
+        elif away > DESERTED_SECONDS:
+            self._note_losses(seats)
+            raise PeermixError(f"all workers were lost, and none came back within {DESERTED_SECONDS} s")
+
+    def _note_losses(self, seats: list[Seat]) -> None:
+        for seat in seats:
+            self._crew.note_loss(seat)
+
+    def _take_reports(self) -> None:
+        """For one tick."""
+        until = time.monotonic() + TICK_SECONDS
+        while (patience := until - time.monotonic()) > 0:
+            if self._interruption:
+                raise self._interruption
+            try:
+                member, report = self._inbox.take(patience)
+            except TimeoutError:
+                return
+            if report is None:
+                self._crew.part_with(member)
+            elif seat := self._crew.seat_of(member, report.job):
+                self._hear(seat, report)
+
+    def _hear(self, seat: Seat, report: wire.Report) -> None:
         match report.WhichOneof("body"):
             case "ready":
-                self._facts[rank] = Facts.model_validate_json(report.ready.facts)
-                own = report.ready.public_keys.keys() & self._agents_of(rank)  # nobody vouches for another's agent
-                self._public_keys |= {agent: report.ready.public_keys[agent] for agent in own}
-            case "chunk":
-                if parcel := self._assemblers[rank].feed(report.chunk):
-                    self._keep(rank, parcel)
+                self._crew.hear_ready(seat, report.ready)
             case "promise":
-                self._promised(rank, report.promise)
+                self._changer.promised(seat.job, report.promise)
+            case "trouble":
+                self._crew.hear_trouble(seat, report.trouble)
             case "failure":
-                self._failed(self._members[rank], report.failure)
-            case "done":
-                self._done.add(rank)
+                kind = InputError if report.failure.bad_input else PeermixError
+                self._crew.hear_failure(seat, kind(f"{report.failure.message} (on worker {seat.name})"))
+            case _:
+                self._crew.collator.hear(seat, report)
 
-    def _keep(self, rank: int, parcel: Parcel) -> None:
-        match parcel.label:
-            case "reading":
-                self._readings[rank].append(Reading.unflattened(parcel.round, parcel.tensors))
-                if all(self._readings):
-                    self._recorder.record([waiting.popleft() for waiting in self._readings])
-            case "agent":
-                self._states |= parcel.tensors
-            case "average":
-                self._average = parcel.tensors
-
-    def _promised(self, rank: int, round: int) -> None:
-        self._promises[rank] = round
-        if len(self._promises) == len(self._members) and not self._link_broken:
-            self._deadline = None
-            self._tell_all(wire.Order(end_at=max(self._promises.values()) + 1))
-
-    def _failed(self, member: Member, failure: wire.Failure) -> None:
-        message = f"{failure.message} (on worker {member.name})"
-        if not failure.of_link:
-            raise InputError(message) if failure.bad_input else PeermixError(message)
-        if not self._link_broken:
-            self._allow(CAUSE_SECONDS, message)
-            self._link_broken = True
-
-    def _agents_of(self, rank: int) -> list[int]:
-        return [*self._placement.hosted_by(rank), *self._placement.added_to(rank)]
-
-    def _lost(self, member: Member) -> PeermixError:
-        self._recorder.event("worker-lost", worker=member.name)
-        return PeermixError(f"worker {member.name} was lost")
-
-    def _allow(self, seconds: float, complaint: str) -> None:
-        if not self._link_broken:
-            self._deadline = time.monotonic() + seconds, PeermixError(complaint)
-
-    def _tell_all(self, order: wire.Order) -> None:
-        order.run = self._run
-        for member in self._members:
-            member.tell(order)
+    def _shortfall(self) -> str | None:
+        crew = self._crew
+        if absent := [seat for seat in crew.roster.seats if seat.absent]:
+            agents = name_agents(np.array([agent for seat in absent for agent in crew.agents_of(seat.rank)]))
+            return f"the run ended without {agents}, lost with worker {', '.join(seat.name for seat in absent)}"
+        if cut_off := [crew.roster.seats[rank].name for rank, done in crew.collator.done.items() if done.cut_off]:
+            return f"the run ended partitioned: worker {', '.join(sorted(cut_off))} could not reach all the others"
+        return None

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -20,22 +20,12 @@ ORDERS_QUEUED = 64
 PATIENCE_SECONDS = 600
 
 
-@dataclass(frozen=True)
-class Post:
-    """A member's place in a run. Its reports go to `inbox` with its rank, and `None` says that it is gone."""
-
-    run: str
-    rank: int
-    agents: list[int]
-    inbox: "Mailbox[tuple[int, Report | None]]"
-
-
 @dataclass(eq=False)
 class Member:
     name: str
     address: str
+    jobs: tuple[str, ...]  # that it had when it came
     orders: Mailbox[Order] = field(default_factory=lambda: Mailbox(ORDERS_QUEUED))
-    post: Post | None = None
 
     @property
     def alive(self) -> bool:
@@ -48,16 +38,11 @@ class Member:
         except (Closed, TimeoutError):
             self.orders.close()
 
-    def hear(self, report: Report | None) -> None:
-        post = self.post
-        if post and (report is None or report.run == post.run):
-            with suppress(Closed):
-                post.inbox.put((post.rank, report), PATIENCE_SECONDS)
-
 
 class Membership(peermix_pb2_grpc.CoordinatorServicer):
-    def __init__(self, join_token: str, changed: threading.Condition) -> None:
-        self._join_token, self._changed = join_token, changed
+    def __init__(self, join_token: str, changed: threading.Condition, current_run: Callable[[], str]) -> None:
+        self._join_token, self._changed, self._current_run = join_token, changed, current_run
+        self.inbox: Mailbox[tuple[Member, Report | None]] | None = None  # `None` says that a member is gone
         self._members: dict[str, Member] = {}
 
     def members(self) -> list[Member]:
@@ -73,7 +58,7 @@ class Membership(peermix_pb2_grpc.CoordinatorServicer):
             context.abort(grpc.StatusCode.UNAUTHENTICATED, "wrong join token; `peermix token --join` prints it")
         member = self._admit(next(request_iterator, Report()).hello, context)
         threading.Thread(target=self._listen, args=(member, request_iterator), daemon=True).start()
-        yield Order(welcome=Nothing())
+        yield Order(run=self._current_run(), welcome=Nothing())
         yield from member.orders
 
     def _admit(self, hello: Hello, context: grpc.ServicerContext) -> Member:
@@ -87,7 +72,7 @@ class Membership(peermix_pb2_grpc.CoordinatorServicer):
                 context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, f"it has {MOST_WORKERS} workers, the most it takes")
             if len(self._members) >= 2 * MOST_WORKERS:
                 self._members = {member.name: member for member in self.alive()}
-            member = self._members[hello.name] = Member(hello.name, hello.address)
+            member = self._members[hello.name] = Member(hello.name, hello.address, tuple(hello.jobs))
             self._changed.notify_all()
         log.info("worker %s joined from %s", member.name, member.address)
         return member
@@ -95,8 +80,13 @@ class Membership(peermix_pb2_grpc.CoordinatorServicer):
     def _listen(self, member: Member, reports: Iterator[Report]) -> None:
         with suppress(grpc.RpcError, TimeoutError):
             for report in reports:
-                member.hear(report)
+                self._pass_on(member, report)
         member.orders.close()
         log.info("worker %s left", member.name)
         with suppress(TimeoutError):
-            member.hear(None)
+            self._pass_on(member, None)
+
+    def _pass_on(self, member: Member, report: Report | None) -> None:
+        if self.inbox:
+            with suppress(Closed):
+                self.inbox.put((member, report), PATIENCE_SECONDS)

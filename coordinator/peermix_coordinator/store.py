@@ -11,7 +11,9 @@ from peermix.errors import InputError
 FORMAT = 1
 SCHEMA = f"""
 BEGIN;
-CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, spec TEXT NOT NULL, summary TEXT NOT NULL);
+CREATE TABLE runs (
+    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, spec TEXT NOT NULL, summary TEXT NOT NULL, roster TEXT
+);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -34,8 +36,13 @@ class Store:
     def add(self, id: str, spec: dict[str, Any], summary: dict[str, Any]) -> None:
         self._query("INSERT INTO runs (id, spec, summary) VALUES (?, ?, ?)", id, json.dumps(spec), json.dumps(summary))
 
-    def save(self, id: str, summary: dict[str, Any]) -> None:
-        self._query("UPDATE runs SET summary = ? WHERE id = ?", json.dumps(summary), id)
+    def save(self, id: str, summary: dict[str, Any], roster: str | None = None) -> None:
+        """Only a run that is under way has a roster."""
+        self._query("UPDATE runs SET summary = ?, roster = ? WHERE id = ?", json.dumps(summary), roster, id)
+
+    def roster(self, id: str) -> str | None:
+        ((roster,),) = self._query("SELECT roster FROM runs WHERE id = ?", id)
+        return str(roster) if roster else None
 
     def spec(self, id: str) -> Any:
         ((spec,),) = self._query("SELECT spec FROM runs WHERE id = ?", id)
@@ -53,6 +60,6 @@ class Store:
         with self._lock:
             self._database.close()
 
-    def _query(self, statement: str, *values: str) -> list[Any]:
+    def _query(self, statement: str, *values: str | None) -> list[Any]:
         with self._lock:
             return self._database.execute(statement, values).fetchall()

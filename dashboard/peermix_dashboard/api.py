@@ -7,7 +7,9 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import FileResponse, Response, StreamingResponse
 
+from peermix.amendment import Changes
 from peermix.documents import LARGEST_SPEC, decode
+from peermix.errors import InputError
 from peermix.results.folder import EVENTS, METRICS
 from peermix.results.recorder import Summary
 from peermix.schedule import check_schedule
@@ -32,11 +34,17 @@ def api_routes(coordinator: Coordinator, closing: Callable[[], bool]) -> APIRout
             check_schedule(spec)
         return coordinator.submit(spec)
 
+    def amend(id: str, body: bytes, is_json: bool) -> int:
+        changes = parse(Changes, decode(body, "the request's body", is_json))
+        if changes.topology and changes.topology.reads_files:
+            raise InputError("topology: a file could be wrong, and would then end the run; send its `edges`")
+        return coordinator.amend(id, changes)
+
     @api.post("/runs", status_code=201)
     async def start_run(request: Request) -> dict[str, str]:
         """Queue a run. The body is a spec, in JSON or YAML."""
         body = await read_body(request, LARGEST_SPEC)
-        return {"id": await asyncio.to_thread(submit, body, "json" in request.headers.get("content-type", ""))}
+        return {"id": await asyncio.to_thread(submit, body, _is_json(request))}
 
     @api.get("/runs")
     def list_runs() -> list[Summary]:
@@ -74,11 +82,26 @@ def api_routes(coordinator: Coordinator, closing: Callable[[], bool]) -> APIRout
         (coordinator.abort if now else coordinator.stop)(id)
         return read_run(id)
 
+    @api.post("/runs/{id}/resume")
+    def resume_run(id: str) -> Summary:
+        """Queue a stopped or failed run, to go on from its last complete checkpoint."""
+        coordinator.resume(id)
+        return read_run(id)
+
+    @api.patch("/runs/{id}")
+    async def amend_run(id: str, request: Request) -> dict[str, int]:
+        """Give a live run a new `topology`, `adversary` or `aggregator`. Answers with the round from which it holds."""
+        return {"round": await asyncio.to_thread(amend, id, await read_body(request, LARGEST_SPEC), _is_json(request))}
+
     @api.get("/workers")
     def list_workers() -> list[dict[str, Any]]:
         return [
-            {"name": member.name, "alive": member.alive, "agents": post.agents if (post := member.post) else []}
+            {"name": member.name, "alive": member.alive, "agents": coordinator.agents_on(member)}
             for member in coordinator.membership.members()
         ]
 
     return api
+
+
+def _is_json(request: Request) -> bool:
+    return "json" in request.headers.get("content-type", "")

@@ -10,13 +10,14 @@ from fastapi.staticfiles import StaticFiles
 import peermix
 from peermix.documents import decode
 from peermix.errors import InputError
+from peermix_coordinator.changes import NotNow
 from peermix_coordinator.coordinator import Coordinator, QueueFull, UnknownRun
 from peermix_dashboard.access import Access, Guard
 from peermix_dashboard.api import api_routes
 from peermix_dashboard.bodies import read_body
 
 STATIC = Path(__file__).parent / "static"
-STATUS_OF = {InputError: 422, UnknownRun: 404, QueueFull: 429}
+STATUS_OF = {InputError: 422, UnknownRun: 404, NotNow: 409, QueueFull: 429}
 
 
 def create_app(coordinator: Coordinator, access: Access, closing: Callable[[], bool]) -> FastAPI:

@@ -16,9 +16,13 @@ EVENT_NAMES = {METRICS: b"metrics", EVENTS: b"event"}
 async def follow(
     folder: ResultFolder, summary_now: Callable[[], Summary], closing: Callable[[], bool]
 ) -> AsyncIterator[bytes]:
-    """Tails the result files from their start, so a slow reader costs no memory and misses no row."""
+    """Tails the result files from their start, so a slow reader costs no memory and misses no row.
+
+    It ends early if the run goes back to a checkpoint, since rows that were sent are then void.
+    """
     offsets = dict.fromkeys(EVENT_NAMES, 0)
-    sent, last_spoke = None, time.monotonic()
+    sent: Summary | None = None
+    last_spoke = time.monotonic()
     while True:
         # Read before the rows: if it says that the run has ended, they are complete.
         last, summary, frames = closing(), summary_now(), []
@@ -26,6 +30,8 @@ async def follow(
             lines = await asyncio.to_thread(folder.lines, file, offsets[file])
             offsets[file] += sum(map(len, lines))
             frames += [b"event: %b\ndata: %b\n" % (event, line) for line in lines]
+        if sent and sent["resumes"] != summary_now()["resumes"]:
+            return
         if summary != sent:
             sent = summary
             frames.append(b"event: summary\ndata: %b\n\n" % json.dumps(summary).encode())

@@ -121,6 +121,10 @@ class Engine(Stateful):
         self.turn_to(round)
         thaw(self, frozen)
 
+    def count_on_from(self, seconds: float, bytes_sent: int) -> None:
+        """For a block that rejoins: its predecessor went on after the checkpoint."""
+        self.seconds, self.exchange.bytes_sent[:], self.exchange.mailroom.bytes_sent = seconds, bytes_sent, 0
+
     def final_states(self) -> Iterator[Tensors]:
         """Each honest agent's state in the first trial, keyed `<agent>/<name>`."""
         learner = self.agents.learner

@@ -2,11 +2,13 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from safetensors.torch import save
 
 from peermix.arrays import Tensors
@@ -16,6 +18,7 @@ FORMAT = 1
 SPEC, METRICS, EVENTS, SUMMARY = "spec.yaml", "metrics.jsonl", "events.jsonl", "summary.json"
 AGENTS, MODEL, REPORT = "agents.safetensors", "model.safetensors", "report.html"
 FILES = (SPEC, METRICS, EVENTS, SUMMARY, AGENTS, MODEL, REPORT)
+CHECKPOINT, CHECKPOINTS, ACCUSERS, LOCK = "checkpoint.json", "checkpoints", ".accusers.json", ".lock"
 
 
 class WriteError(PeermixError):
@@ -30,6 +33,14 @@ def _explaining(kind: type[PeermixError], path: Path) -> Iterator[None]:
         raise kind(f"cannot write {path}: {error.strerror}") from None
 
 
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 class ResultFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -42,7 +53,7 @@ class ResultFolder:
             raise InputError(f"{existing} is a file, so {self.path} cannot be a result folder")
         if not os.access(existing, os.W_OK):
             raise InputError(f"{existing}: no permission to write results there")
-        if self.files():
+        if self.files() or any(os.path.lexists(self.path / name) for name in (CHECKPOINT, CHECKPOINTS)):
             raise InputError(f"{self.path} already holds results; choose another folder")
 
     def claim(self) -> None:
@@ -51,30 +62,69 @@ class ResultFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             (self.path / SPEC).touch(exist_ok=False)
 
+    def make_private(self) -> None:
+        with _explaining(WriteError, self.path):
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system releases the lock however this process ends."""
+        lock = FileLock(self.path / LOCK, thread_local=False)
+        with _explaining(InputError, self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(timeout=0)
+            except Timeout:
+                raise InputError(f"another process is working on {self.path}") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def remove(self, *names: str) -> None:
+        for name in names:
+            shutil.rmtree(self.path / name, ignore_errors=True)
+            (self.path / name).unlink(missing_ok=True)
+
     def files(self) -> list[str]:
         return [name for name in FILES if (self.path / name).exists()]
 
     @contextmanager
-    def replacing(self, name: str) -> Iterator[Path]:
-        """A path to write to. Readers see the old file or the whole new one."""
+    def replacing(self, name: str, durable: bool = False) -> Iterator[Path]:
+        """A path to write to. Readers see the old file or the whole new one; if `durable`, after a power cut too."""
         partial = self.path / f".{name}.partial"
         try:
             with _explaining(WriteError, self.path / name):
                 yield partial
+                if durable:
+                    _flush(partial)
                 partial.replace(self.path / name)
+                if durable:
+                    _flush(self.path)
         finally:
             partial.unlink(missing_ok=True)
 
-    def write_text(self, name: str, text: str) -> None:
-        with self.replacing(name) as path:
+    def write_text(self, name: str, text: str, durable: bool = False) -> None:
+        with self.replacing(name, durable) as path:
             path.write_text(text, encoding="utf-8")
 
-    def write_json(self, name: str, document: Mapping[str, Any]) -> None:
-        self.write_text(name, json.dumps(document, indent=2, allow_nan=False) + "\n")
+    def write_json(self, name: str, document: Mapping[str, Any], durable: bool = False) -> None:
+        self.write_text(name, json.dumps(document, indent=2, allow_nan=False) + "\n", durable)
 
-    def write_tensors(self, name: str, tensors: Tensors) -> None:
-        with self.replacing(name) as path:
-            path.write_bytes(save({key: tensor.contiguous() for key, tensor in tensors.items()}))
+    def read_json(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.path / name).read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(f"cannot read {self.path / name}: {getattr(error, 'strerror', error)}") from None
+
+    def write_rows(self, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
+        self.write_text(name, "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows))
+
+    def write_tensors(
+        self, name: str, tensors: Tensors, metadata: dict[str, str] | None = None, durable: bool = False
+    ) -> None:
+        with self.replacing(name, durable) as path:
+            path.write_bytes(save({key: tensor.contiguous() for key, tensor in tensors.items()}, metadata))
 
     def append(self, name: str, row: Mapping[str, Any]) -> None:
         with _explaining(WriteError, self.path / name), (self.path / name).open("a", encoding="utf-8") as file:

@@ -1,7 +1,9 @@
 """Turns a run's readings into its summary and its result folder, in the simulator and the coordinator alike."""
 
+import math
 import platform
 from collections.abc import Sequence
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
@@ -15,14 +17,16 @@ from peermix.engine.readings import Reading, combine
 from peermix.errors import InputError, PeermixError, describe
 from peermix.results import folder as names
 from peermix.results.folder import ResultFolder
-from peermix.results.incidents import Incidents
+from peermix.results.incidents import OF_TRAINING, Incidents
 from peermix.results.report import render_report
+from peermix.results.resuming import Checkpoint
 from peermix.spec import ResolvedSpec, Spec
 from peermix.tasks.base import Facts
 
 Summary = dict[str, Any]
 Ending = Literal["finished", "stopped", "diverged", "failed"]
-ONGOING = ("queued", "running")
+ONGOING, RESUMABLE = ("queued", "running"), ("stopped", "failed")
+REQUEUED: Summary = {"status": "queued", "error": None, "bad_input": False}
 
 
 class Diverged(PeermixError):
@@ -42,20 +46,19 @@ class Recorder:
 
     def __init__(self, folder: ResultFolder, summary: Summary) -> None:
         self.folder, self.summary = folder, summary
-        self._spec: ResolvedSpec | None = None
+        self.checkpoint = Checkpoint()
+        self._spec: ResolvedSpec | None = None  # set while the folder is this recorder's to write
         self._last_row: dict[str, Any] = {}
-        self._begun = False
+        self._incidents, self._lock = Incidents(), ExitStack()
 
     @classmethod
     def queued(cls, spec: Spec, folder: ResultFolder, **details: Any) -> Self:
         summary: Summary = details | {
             "format": names.FORMAT,
             "name": spec.name,
-            "status": "queued",
-            "error": None,
-            "bad_input": False,
-            "degraded": False,
-            "expelled": [],
+            **REQUEUED,
+            **Incidents().summary,
+            "resumes": 0,
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "algorithm": spec.algorithm.kind,
             "agents": spec.agents,
@@ -66,48 +69,105 @@ class Recorder:
 
     @classmethod
     def reopened(cls, folder: ResultFolder, summary: Summary) -> Self:
-        """For a run whose process died, so that it can be given a proper ending."""
-        rows = folder.rows(names.METRICS)
-        recorder = cls(folder, summary | (rows[-1] if rows else {}))
-        recorder.update(expelled=[each["agent"] for each in folder.rows(names.EVENTS) if each["kind"] == "expelled"])
-        recorder._begun = names.SUMMARY in folder.files()
+        """For a run that has begun. Its folder stays as it is until `take_over` or `begin`."""
+        recorder = cls(folder, summary | REQUEUED)
+        recorder.checkpoint = Checkpoint.of(folder)
         return recorder
 
-    def begin(self, spec: ResolvedSpec, facts: Facts, **details: Any) -> None:
-        self.folder.claim()
-        self._spec, self._begun = spec, True
-        self._incidents = Incidents()
-        self.update(status="running", rounds=spec.rounds, parameters=facts.parameters, **facts.for_summary, **details)
-        self.folder.write_text(names.SPEC, as_yaml(spec.as_document()))
-        self.folder.write_text(names.METRICS, "")
-        self.folder.write_text(names.EVENTS, "")
+    @property
+    def spec(self) -> ResolvedSpec:
+        assert self._spec is not None
+        return self._spec
+
+    @property
+    def recorded(self) -> int:
+        """The round of the last row, or −1."""
+        return int(self._last_row.get("round", -1))
+
+    def begin(self, spec: ResolvedSpec, facts: Facts, workers: Sequence[str] = ()) -> None:
+        """A run that has begun before goes back to its checkpoint."""
+        resuming = self.checkpoint.exists
+        if not resuming:
+            self.folder.claim()
+        self.update(rounds=spec.rounds, parameters=facts.parameters, **facts.for_summary)
+        self.update(resumes=self.summary["resumes"] + resuming, **({"workers": len(workers)} if workers else {}))
+        self.take_over(spec, before=self.checkpoint.round)
+        self.folder.remove(names.AGENTS, names.MODEL, names.REPORT)
+        self.amend(spec)
+        self.checkpointed(self.checkpoint.round, workers)
+        if resuming:
+            self.event("resumed")
         self.folder.write_json(names.SUMMARY, self.summary)
+
+    def take_over(self, spec: ResolvedSpec, before: float = math.inf) -> None:
+        """Write on from the folder's last whole row before a round."""
+        if self._spec is None:
+            self._lock.enter_context(self.folder.locked())
+        self._spec, folder = spec, self.folder
+        rows = folder.rows(names.METRICS)
+        self._last_row = rows[-1] if rows else {}
+        rows = [row for row in rows if row["round"] < before]
+        self._show(rows[-1] if rows else {})
+        events = folder.rows(names.EVENTS)
+        events = [each for each in events if each["kind"] not in OF_TRAINING or each["round"] <= self.recorded]
+        accusers = folder.read_json(names.ACCUSERS) if (folder.path / names.ACCUSERS).exists() else {}
+        accusers = {
+            agent: {by: at for by, at in each.items() if at <= self.recorded} for agent, each in accusers.items()
+        }
+        self._incidents = Incidents(events, accusers)
+        folder.write_rows(names.METRICS, rows)
+        folder.write_rows(names.EVENTS, events)
+        self.update(status="running", **self._incidents.summary)
+
+    def let_go(self) -> None:
+        self._lock.close()
 
     def update(self, **fields: Any) -> None:
         self.summary = self.summary | fields
 
+    def amend(self, spec: ResolvedSpec) -> None:
+        self.folder.write_text(names.SPEC, as_yaml(spec.as_document()), durable=True)
+        self._spec = spec
+
+    def checkpointed(self, round: int, workers: Sequence[str] = ()) -> None:
+        """Every block has written this checkpoint, and all earlier rows are recorded."""
+        self.checkpoint = Checkpoint(round, tuple(workers), exists=True).written_to(self.folder)
+        self.update(checkpoint=round)
+
     def record(self, readings: Sequence[Reading]) -> None:
         """Take one round's readings from all workers, in rank order."""
-        assert self._spec is not None
-        (measurement,) = combine(self._spec.task, readings)
-        for event in self._incidents.digest([event for reading in readings for event in reading.events]):
-            self.folder.append(names.EVENTS, event)
-        self.update(expelled=self._incidents.expelled)
+        (measurement,) = combine(self.spec.task, readings)
+        round, noticed = measurement.row["round"], [event for reading in readings for event in reading.events]
+        amendments = [each for each in self.spec.amendments if self.recorded < each.round <= round]
+        events = [{"kind": "amended"} | each.model_dump(mode="json", exclude_none=True) for each in amendments]
+        for event in sorted(events + self._incidents.digest(noticed), key=lambda event: event["round"]):
+            self.folder.append(names.EVENTS, {"round": event["round"]} | event)
+        if noticed:
+            self.update(**self._incidents.summary)
+        if any(event["kind"] == "equivocation" for event in noticed):
+            self.folder.write_json(names.ACCUSERS, self._incidents.accusers)
         self.folder.append(names.METRICS, measurement.row)
-        self.summary = {key: each for key, each in self.summary.items() if key not in self._last_row} | measurement.row
-        self._last_row = measurement.row
+        self._show(measurement.row)
         if measurement.diverged:
-            raise Diverged(measurement.divergence() + _advice(self._spec, measurement.row["round"]))
+            raise Diverged(measurement.divergence() + _advice(self.spec, round))
 
-    def event(self, kind: str, **details: Any) -> None:
-        if self._begun:
-            self.folder.append(names.EVENTS, {"round": self.summary.get("round", 0), "kind": kind} | details)
+    def event(self, kind: str, round: int | None = None, **details: Any) -> None:
+        if self._spec:
+            event = {"round": round or max(self.recorded, self.checkpoint.round), "kind": kind} | details
+            self.folder.append(names.EVENTS, self._incidents.note(event))
+            self.update(**self._incidents.summary)
 
-    def complete(self, agents: Tensors, average: Tensors | None) -> None:
+    def complete(self, agents: Tensors, average: Tensors | None, shortfall: str | None = None) -> None:
+        """`shortfall` says why the results are not whole, which makes a run fail unless it was stopped."""
         self.folder.write_tensors(names.AGENTS, agents)
         if average is not None:
             self.folder.write_tensors(names.MODEL, average)
-        self.end("finished" if self.summary["round"] == self.summary["rounds"] else "stopped")
+        if shortfall:
+            self.update(covers=sorted({int(key.partition("/")[0]) for key in agents}))
+        if self.recorded < self.spec.rounds:
+            self.end("stopped")
+        else:
+            self.end("failed" if shortfall else "finished", shortfall)
 
     def fail(self, error: Exception) -> None:
         self.update(bad_input=isinstance(error, InputError))
@@ -117,13 +177,21 @@ class Recorder:
         """The status changes last, so whoever sees an ended run finds all of its files."""
         summary = self.summary | {"status": status, "error": error}
         try:
-            for write in (self._write_report, self._write_ending) if self._begun else ():
+            for write in (self._write_report, self._write_ending) if self._spec else ():
                 try:
                     write(summary)
                 except PeermixError as problem:
                     summary |= {"status": "failed", "error": summary["error"] or str(problem)}
+            if self._spec and summary["status"] not in RESUMABLE:
+                self.folder.remove(names.CHECKPOINT, names.CHECKPOINTS, names.ACCUSERS)
         finally:
+            self.let_go()
             self.summary = summary
+
+    def _show(self, row: dict[str, Any]) -> None:
+        stale = {*self._last_row, "covers"}
+        self.summary = {key: each for key, each in self.summary.items() if key not in stale} | row
+        self._last_row = row
 
     def _write_report(self, summary: Summary) -> None:
         spec_yaml = b"".join(self.folder.lines(names.SPEC)).decode()
@@ -136,6 +204,7 @@ class Recorder:
 
 
 def _advice(spec: Spec, round: int) -> str:
+    spec = spec.amended(sum(each.round <= round for each in spec.amendments))
     if spec.adversary and round >= spec.adversary.from_round:
         return f", under the `{spec.adversary.attack.kind}` attack"
     steps = ["`optimizer.lr`"] * spec.algorithm.learns + ["`algorithm.gamma`"] * hasattr(spec.algorithm, "gamma")

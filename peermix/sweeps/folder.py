@@ -2,42 +2,24 @@
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-
-from filelock import FileLock, Timeout
+from contextlib import suppress
 
 from peermix.errors import InputError
-from peermix.results.folder import SPEC, SUMMARY, ResultFolder
+from peermix.results.folder import SUMMARY, ResultFolder
 from peermix.sweeps.cell import Cell, Results, Trial
 
 FORMAT = 1
-STUDY, JOURNAL, RESULTS, SLOPES, LOCK = "study.yaml", "journal.jsonl", "results.csv", "slopes.csv", ".lock"
+STUDY, JOURNAL, RESULTS, SLOPES = "study.yaml", "journal.jsonl", "results.csv", "slopes.csv"
 
 
 class SweepFolder(ResultFolder):
     def files(self) -> list[str]:
         return super().files() + [name for name in (STUDY, JOURNAL, RESULTS, SLOPES) if (self.path / name).exists()]
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The system releases the lock however this process ends."""
-        with ExitStack() as stack:
-            try:
-                self.path.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(FileLock(self.path / LOCK, timeout=0))
-            except Timeout:
-                raise InputError(f"another process is working on {self.path}") from None
-            except OSError as error:
-                raise InputError(f"{self.path}: {error.strerror}") from None
-            yield
-
     def check_resumable(self) -> None:
         files = self.files()
-        if SPEC in files:
-            raise InputError(f"{self.path} holds a single run, and only sweeps can be resumed so far")
         if STUDY not in files or SUMMARY not in files:
-            raise InputError(f"{self.path} holds no sweep")
+            raise InputError(f"{self.path} holds no run or sweep")
         try:
             found = json.loads((self.path / SUMMARY).read_bytes())["format"]
         except (OSError, ValueError, TypeError, KeyError):

@@ -8,7 +8,7 @@ import grpc
 from peermix.errors import InputError
 
 MOST_WORKERS = 256
-PING_MS, PING_TIMEOUT_MS = 10_000, 20_000
+PING_MS, PING_TIMEOUT_MS = 2_000, 6_000
 
 _BOTH_ENDS = {
     # Tensors travel in chunks of 1 MiB. Only a spec with a long edge list needs more than the default 4 MiB.
@@ -43,7 +43,7 @@ def dial(address: str) -> grpc.Channel:
 
 def listen(address: str) -> tuple[grpc.Server, int]:
     """A server that is bound but not started, and its port. Each stream holds a thread, and more calls are refused."""
-    streams = MOST_WORKERS + 16
+    streams = 4 * MOST_WORKERS  # old and new links overlap, and a worker may host several blocks
     options = list((_BOTH_ENDS | _SERVER).items())
     server = grpc.server(ThreadPoolExecutor(streams, "grpc"), options=options, maximum_concurrent_rpcs=streams)
     try:

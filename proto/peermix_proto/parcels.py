@@ -1,9 +1,10 @@
-"""Parcels of tensors, to and from chunks."""
+"""Parcels, to and from chunks."""
 
 import math
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, zip_longest
+from typing import Any
 
 import torch
 from google.protobuf.message import DecodeError
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from peermix.engine.links import Parcel
 from peermix.errors import PeermixError
+from peermix_proto.letters import from_wire, to_wire
 from peermix_proto.peermix_pb2 import Chunk, Header, TensorLayout
 
 CHUNK_BYTES = 2**20
@@ -29,14 +31,17 @@ class MalformedParcel(PeermixError):
 
 def to_chunks(parcel: Parcel) -> Iterator[bytes]:
     """Serialized `Chunk`s."""
+    tensors = list(parcel.tensors.values())
+    letters = [to_wire(letter, tensors) for letter in parcel.letters]
     layouts = [
         TensorLayout(name=name, dtype=str(tensor.dtype).removeprefix("torch."), shape=tensor.shape)
-        for name, tensor in parcel.tensors.items()
+        for name, tensor in zip_longest(parcel.tensors, tensors)
     ]
-    header = Chunk(header=Header(round=parcel.round, label=parcel.label, tensors=layouts)).SerializeToString()
+    stamp: dict[str, Any] = {"round": parcel.round, "phase": parcel.phase, "label": parcel.label}
+    header = Chunk(header=Header(tensors=layouts, letters=letters, resting=parcel.resting, **stamp)).SerializeToString()
     pieces: list[memoryview] = []
     room = CHUNK_BYTES
-    for rest in chain.from_iterable(map(_stretches, parcel.tensors.values())):
+    for rest in chain.from_iterable(map(_stretches, tensors)):
         while len(rest) > room:
             yield b"".join([_data_prefix(CHUNK_BYTES), *pieces, rest[:room], header])
             rest, pieces, room, header = rest[room:], [], CHUNK_BYTES, b""
@@ -82,8 +87,8 @@ class Assembler:
         if chunk.HasField("header") != (self._parcel is None):
             raise MalformedParcel("a parcel must have one header, in its first chunk")
         if self._parcel is None:
-            self._parcel = _allocate(chunk.header)
-            self._unfilled.extend(_bytes_of(tensor) for tensor in self._parcel.tensors.values() if tensor.numel())
+            self._parcel, tensors = _allocate(chunk.header)
+            self._unfilled.extend(_bytes_of(tensor) for tensor in tensors if tensor.numel())
         while data:
             if not self._unfilled:
                 raise MalformedParcel("a parcel is longer than its header says")
@@ -98,14 +103,19 @@ class Assembler:
         return parcel
 
 
-def _allocate(header: Header) -> Parcel:
+def _allocate(header: Header) -> tuple[Parcel, list[Tensor]]:
     if unknown := {layout.dtype for layout in header.tensors} - DTYPES.keys():
         raise MalformedParcel(f"a parcel holds the unknown type {min(unknown)!r}")
     sizes = (math.prod(max(n, 1) for n in layout.shape) * DTYPES[layout.dtype].itemsize for layout in header.tensors)
     if sum(sizes) > LARGEST_PARCEL:
         raise MalformedParcel(f"a parcel may take at most {LARGEST_PARCEL >> 30} GiB")
-    tensors = {layout.name: torch.empty(tuple(layout.shape), dtype=DTYPES[layout.dtype]) for layout in header.tensors}
-    return Parcel(header.round, header.label, tensors)
+    tensors = [torch.empty(tuple(layout.shape), dtype=DTYPES[layout.dtype]) for layout in header.tensors]
+    named = {layout.name: tensor for layout, tensor in zip(header.tensors, tensors, strict=True) if layout.name}
+    try:
+        letters = [from_wire(letter, tensors) for letter in header.letters]
+    except LookupError:
+        raise MalformedParcel("a parcel holds a letter without its payload") from None
+    return Parcel(header.round, header.label, named, letters, header.phase, tuple(header.resting)), tensors
 
 
 def _bytes_of(tensor: Tensor) -> memoryview:

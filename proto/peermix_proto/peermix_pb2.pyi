@@ -35,7 +35,7 @@ Global___Nothing: _TypeAlias = Nothing  # noqa: Y015
 
 @_typing.final
 class Chunk(_message.Message):
-    """A parcel of named tensors is a chunk with a header, and as many more as its bytes need.
+    """A parcel is a chunk with a header, and as many more as its bytes need.
     On the wire `data` always comes first, with its length in four bytes, so that it can be used without a copy.
     """
 
@@ -68,20 +68,35 @@ class Header(_message.Message):
     ROUND_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
     TENSORS_FIELD_NUMBER: _builtins.int
+    LETTERS_FIELD_NUMBER: _builtins.int
+    PHASE_FIELD_NUMBER: _builtins.int
+    RESTING_FIELD_NUMBER: _builtins.int
     round: _builtins.int
     label: _builtins.str
+    phase: _builtins.int
     @_builtins.property
-    def tensors(self) -> _containers.RepeatedCompositeFieldContainer[Global___TensorLayout]: ...
+    def tensors(self) -> _containers.RepeatedCompositeFieldContainer[Global___TensorLayout]:
+        """the letters' tensors have no name, and are referred to by their place here"""
+
+    @_builtins.property
+    def letters(self) -> _containers.RepeatedCompositeFieldContainer[Global___Letter]: ...
+    @_builtins.property
+    def resting(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """agents that are not to be heard in this round"""
+
     def __init__(
         self,
         *,
         round: _builtins.int = ...,
         label: _builtins.str = ...,
         tensors: _abc.Iterable[Global___TensorLayout] | None = ...,
+        letters: _abc.Iterable[Global___Letter] | None = ...,
+        phase: _builtins.int = ...,
+        resting: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["label", b"label", "round", b"round", "tensors", b"tensors"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["label", b"label", "letters", b"letters", "phase", b"phase", "resting", b"resting", "round", b"round", "tensors", b"tensors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -114,47 +129,351 @@ class TensorLayout(_message.Message):
 Global___TensorLayout: _TypeAlias = TensorLayout  # noqa: Y015
 
 @_typing.final
-class Report(_message.Message):
-    """From a worker to the coordinator."""
+class Letter(_message.Message):
+    """From one agent to others. Without `receivers`, it follows the round's graph."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    RUN_FIELD_NUMBER: _builtins.int
+    SENDER_FIELD_NUMBER: _builtins.int
+    RECEIVERS_FIELD_NUMBER: _builtins.int
+    VECTORS_FIELD_NUMBER: _builtins.int
+    DELTA_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_FIELD_NUMBER: _builtins.int
+    BEHIND_FIELD_NUMBER: _builtins.int
+    OUTPUTS_FIELD_NUMBER: _builtins.int
+    BATCH_FIELD_NUMBER: _builtins.int
+    BATCH_INDEX_FIELD_NUMBER: _builtins.int
+    OFFER_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
+    sender: _builtins.int
+    @_builtins.property
+    def receivers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def vectors(self) -> Global___Vectors: ...
+    @_builtins.property
+    def delta(self) -> Global___Delta: ...
+    @_builtins.property
+    def snapshot(self) -> Global___Snapshot: ...
+    @_builtins.property
+    def behind(self) -> Global___Behind: ...
+    @_builtins.property
+    def outputs(self) -> Global___Outputs: ...
+    @_builtins.property
+    def batch(self) -> Global___Batch: ...
+    @_builtins.property
+    def batch_index(self) -> Global___BatchIndex: ...
+    @_builtins.property
+    def offer(self) -> Global___Offer: ...
+    @_builtins.property
+    def answer(self) -> Global___Answer: ...
+    def __init__(
+        self,
+        *,
+        sender: _builtins.int = ...,
+        receivers: _abc.Iterable[_builtins.int] | None = ...,
+        vectors: Global___Vectors | None = ...,
+        delta: Global___Delta | None = ...,
+        snapshot: Global___Snapshot | None = ...,
+        behind: Global___Behind | None = ...,
+        outputs: Global___Outputs | None = ...,
+        batch: Global___Batch | None = ...,
+        batch_index: Global___BatchIndex | None = ...,
+        offer: Global___Offer | None = ...,
+        answer: Global___Answer | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "batch", b"batch", "batch_index", b"batch_index", "behind", b"behind", "delta", b"delta", "offer", b"offer", "outputs", b"outputs", "payload", b"payload", "snapshot", b"snapshot", "vectors", b"vectors"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "batch", b"batch", "batch_index", b"batch_index", "behind", b"behind", "delta", b"delta", "offer", b"offer", "outputs", b"outputs", "payload", b"payload", "receivers", b"receivers", "sender", b"sender", "snapshot", b"snapshot", "vectors", b"vectors"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_payload: _TypeAlias = _typing.Literal["vectors", "delta", "snapshot", "behind", "outputs", "batch", "batch_index", "offer", "answer"]  # noqa: Y015
+    _WhichOneofArgType_payload: _TypeAlias = _typing.Literal["payload", b"payload"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_payload) -> _WhichOneofReturnType_payload | None: ...
+
+Global___Letter: _TypeAlias = Letter  # noqa: Y015
+
+@_typing.final
+class TensorAt(_message.Message):
+    """peermix/letters.py says what each payload means."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PLACE_FIELD_NUMBER: _builtins.int
+    place: _builtins.int
+    def __init__(
+        self,
+        *,
+        place: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["place", b"place"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TensorAt: _TypeAlias = TensorAt  # noqa: Y015
+
+@_typing.final
+class Part(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    PLACE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    place: _builtins.int
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        place: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "place", b"place"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Part: _TypeAlias = Part  # noqa: Y015
+
+@_typing.final
+class Vectors(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PARTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]: ...
+    def __init__(
+        self,
+        *,
+        parts: _abc.Iterable[Global___Part] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["parts", b"parts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Vectors: _TypeAlias = Vectors  # noqa: Y015
+
+@_typing.final
+class Delta(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    PARTS_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
+    @_builtins.property
+    def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]: ...
+    def __init__(
+        self,
+        *,
+        version: _builtins.int = ...,
+        parts: _abc.Iterable[Global___Part] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["parts", b"parts", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Delta: _TypeAlias = Delta  # noqa: Y015
+
+@_typing.final
+class Snapshot(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
+    @_builtins.property
+    def values(self) -> Global___TensorAt: ...
+    def __init__(
+        self,
+        *,
+        version: _builtins.int = ...,
+        values: Global___TensorAt | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["values", b"values", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Snapshot: _TypeAlias = Snapshot  # noqa: Y015
+
+@_typing.final
+class Behind(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
+    def __init__(
+        self,
+        *,
+        version: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Behind: _TypeAlias = Behind  # noqa: Y015
+
+@_typing.final
+class Outputs(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def values(self) -> Global___TensorAt: ...
+    def __init__(
+        self,
+        *,
+        values: Global___TensorAt | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Outputs: _TypeAlias = Outputs  # noqa: Y015
+
+@_typing.final
+class Batch(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INDEX_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    INPUTS_FIELD_NUMBER: _builtins.int
+    index: _builtins.int
+    samples: _builtins.int
+    @_builtins.property
+    def inputs(self) -> Global___TensorAt: ...
+    def __init__(
+        self,
+        *,
+        index: _builtins.int = ...,
+        samples: _builtins.int = ...,
+        inputs: Global___TensorAt | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["inputs", b"inputs"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["index", b"index", "inputs", b"inputs", "samples", b"samples"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Batch: _TypeAlias = Batch  # noqa: Y015
+
+@_typing.final
+class BatchIndex(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INDEX_FIELD_NUMBER: _builtins.int
+    index: _builtins.int
+    def __init__(
+        self,
+        *,
+        index: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["index", b"index"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchIndex: _TypeAlias = BatchIndex  # noqa: Y015
+
+@_typing.final
+class Offer(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def values(self) -> Global___TensorAt: ...
+    def __init__(
+        self,
+        *,
+        values: Global___TensorAt | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Offer: _TypeAlias = Offer  # noqa: Y015
+
+@_typing.final
+class Answer(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def values(self) -> Global___TensorAt: ...
+    def __init__(
+        self,
+        *,
+        values: Global___TensorAt | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Answer: _TypeAlias = Answer  # noqa: Y015
+
+@_typing.final
+class Report(_message.Message):
+    """From a worker to the coordinator. A job is one block of a run on one worker."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
     HELLO_FIELD_NUMBER: _builtins.int
     READY_FIELD_NUMBER: _builtins.int
     CHUNK_FIELD_NUMBER: _builtins.int
     PROMISE_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
     DONE_FIELD_NUMBER: _builtins.int
-    run: _builtins.str
+    SAVED_FIELD_NUMBER: _builtins.int
+    TROUBLE_FIELD_NUMBER: _builtins.int
+    job: _builtins.str
     chunk: _builtins.bytes
     """a serialized Chunk of a reading or a final state"""
-    promise: _builtins.int
-    """the round that the worker will not pass until told"""
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
     def ready(self) -> Global___Ready: ...
     @_builtins.property
+    def promise(self) -> Global___Promise: ...
+    @_builtins.property
     def failure(self) -> Global___Failure: ...
     @_builtins.property
-    def done(self) -> Global___Nothing: ...
+    def done(self) -> Global___Done: ...
+    @_builtins.property
+    def saved(self) -> Global___Saved: ...
+    @_builtins.property
+    def trouble(self) -> Global___Trouble: ...
     def __init__(
         self,
         *,
-        run: _builtins.str = ...,
+        job: _builtins.str = ...,
         hello: Global___Hello | None = ...,
         ready: Global___Ready | None = ...,
         chunk: _builtins.bytes = ...,
-        promise: _builtins.int = ...,
+        promise: Global___Promise | None = ...,
         failure: Global___Failure | None = ...,
-        done: Global___Nothing | None = ...,
+        done: Global___Done | None = ...,
+        saved: Global___Saved | None = ...,
+        trouble: Global___Trouble | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "done", b"done", "failure", b"failure", "hello", b"hello", "promise", b"promise", "ready", b"ready"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "done", b"done", "failure", b"failure", "hello", b"hello", "promise", b"promise", "ready", b"ready", "saved", b"saved", "trouble", b"trouble"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "done", b"done", "failure", b"failure", "hello", b"hello", "promise", b"promise", "ready", b"ready", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "done", b"done", "failure", b"failure", "hello", b"hello", "job", b"job", "promise", b"promise", "ready", b"ready", "saved", b"saved", "trouble", b"trouble"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "ready", "chunk", "promise", "failure", "done"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "ready", "chunk", "promise", "failure", "done", "saved", "trouble"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -167,20 +486,26 @@ class Hello(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    JOBS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     address: _builtins.str
     """where other workers reach this one"""
     version: _builtins.str
+    @_builtins.property
+    def jobs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """those that went on while the coordinator was away"""
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         address: _builtins.str = ...,
         version: _builtins.str = ...,
+        jobs: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "name", b"name", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "jobs", b"jobs", "name", b"name", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -233,30 +558,122 @@ class Ready(_message.Message):
 Global___Ready: _TypeAlias = Ready  # noqa: Y015
 
 @_typing.final
+class Promise(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VIEW_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
+    view: _builtins.int
+    round: _builtins.int
+    """which the job will not pass until told"""
+    def __init__(
+        self,
+        *,
+        view: _builtins.int = ...,
+        round: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["round", b"round", "view", b"view"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Promise: _TypeAlias = Promise  # noqa: Y015
+
+@_typing.final
 class Failure(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MESSAGE_FIELD_NUMBER: _builtins.int
     BAD_INPUT_FIELD_NUMBER: _builtins.int
-    OF_LINK_FIELD_NUMBER: _builtins.int
     message: _builtins.str
     bad_input: _builtins.bool
-    of_link: _builtins.bool
-    """another worker's trouble may be the real cause"""
     def __init__(
         self,
         *,
         message: _builtins.str = ...,
         bad_input: _builtins.bool = ...,
-        of_link: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bad_input", b"bad_input", "message", b"message", "of_link", b"of_link"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bad_input", b"bad_input", "message", b"message"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Failure: _TypeAlias = Failure  # noqa: Y015
+
+@_typing.final
+class Done(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CUT_OFF_FIELD_NUMBER: _builtins.int
+    cut_off: _builtins.bool
+    """from some other block, in the last round"""
+    def __init__(
+        self,
+        *,
+        cut_off: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cut_off", b"cut_off"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Done: _TypeAlias = Done  # noqa: Y015
+
+@_typing.final
+class Saved(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROUND_FIELD_NUMBER: _builtins.int
+    WRITTEN_FIELD_NUMBER: _builtins.int
+    round: _builtins.int
+    written: _builtins.bool
+    """or else passed over"""
+    def __init__(
+        self,
+        *,
+        round: _builtins.int = ...,
+        written: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["round", b"round", "written", b"written"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Saved: _TypeAlias = Saved  # noqa: Y015
+
+@_typing.final
+class Trouble(_message.Message):
+    """A link to another block went down."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VIEW_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    view: _builtins.int
+    rank: _builtins.int
+    round: _builtins.int
+    message: _builtins.str
+    def __init__(
+        self,
+        *,
+        view: _builtins.int = ...,
+        rank: _builtins.int = ...,
+        round: _builtins.int = ...,
+        message: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "rank", b"rank", "round", b"round", "view", b"view"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Trouble: _TypeAlias = Trouble  # noqa: Y015
 
 @_typing.final
 class Order(_message.Message):
@@ -265,42 +682,52 @@ class Order(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RUN_FIELD_NUMBER: _builtins.int
+    JOB_FIELD_NUMBER: _builtins.int
     WELCOME_FIELD_NUMBER: _builtins.int
     PREPARE_FIELD_NUMBER: _builtins.int
-    START_FIELD_NUMBER: _builtins.int
+    ATTACH_FIELD_NUMBER: _builtins.int
     HOLD_FIELD_NUMBER: _builtins.int
-    END_AT_FIELD_NUMBER: _builtins.int
+    COMMIT_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
     RELEASE_FIELD_NUMBER: _builtins.int
     run: _builtins.str
-    end_at: _builtins.int
+    """in a welcome, the one run whose jobs may go on"""
+    job: _builtins.str
+    """empty for all jobs of the run"""
     @_builtins.property
     def welcome(self) -> Global___Nothing: ...
     @_builtins.property
     def prepare(self) -> Global___Assignment: ...
     @_builtins.property
-    def start(self) -> Global___Start: ...
-    @_builtins.property
-    def hold(self) -> Global___Nothing: ...
-    @_builtins.property
-    def release(self) -> Global___Nothing:
-        """the run is over, however it ended"""
+    def attach(self) -> Global___Nothing:
+        """report again whatever is not yet recorded"""
 
+    @_builtins.property
+    def hold(self) -> Global___Hold: ...
+    @_builtins.property
+    def commit(self) -> Global___Commit: ...
+    @_builtins.property
+    def progress(self) -> Global___Progress: ...
+    @_builtins.property
+    def release(self) -> Global___Release: ...
     def __init__(
         self,
         *,
         run: _builtins.str = ...,
+        job: _builtins.str = ...,
         welcome: Global___Nothing | None = ...,
         prepare: Global___Assignment | None = ...,
-        start: Global___Start | None = ...,
-        hold: Global___Nothing | None = ...,
-        end_at: _builtins.int = ...,
-        release: Global___Nothing | None = ...,
+        attach: Global___Nothing | None = ...,
+        hold: Global___Hold | None = ...,
+        commit: Global___Commit | None = ...,
+        progress: Global___Progress | None = ...,
+        release: Global___Release | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "end_at", b"end_at", "hold", b"hold", "prepare", b"prepare", "release", b"release", "start", b"start", "welcome", b"welcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attach", b"attach", "body", b"body", "commit", b"commit", "hold", b"hold", "prepare", b"prepare", "progress", b"progress", "release", b"release", "welcome", b"welcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "end_at", b"end_at", "hold", b"hold", "prepare", b"prepare", "release", b"release", "run", b"run", "start", b"start", "welcome", b"welcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attach", b"attach", "body", b"body", "commit", b"commit", "hold", b"hold", "job", b"job", "prepare", b"prepare", "progress", b"progress", "release", b"release", "run", b"run", "welcome", b"welcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["welcome", "prepare", "start", "hold", "end_at", "release"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["welcome", "prepare", "attach", "hold", "commit", "progress", "release"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -312,35 +739,70 @@ class Assignment(_message.Message):
 
     SPEC_FIELD_NUMBER: _builtins.int
     RANK_FIELD_NUMBER: _builtins.int
-    MEMBERS_FIELD_NUMBER: _builtins.int
+    BLOCKS_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
+    VIEW_FIELD_NUMBER: _builtins.int
+    CHECKPOINT_FIELD_NUMBER: _builtins.int
+    REJOINING_FIELD_NUMBER: _builtins.int
     spec: _builtins.str
     """as JSON"""
     rank: _builtins.int
+    blocks: _builtins.int
     key: _builtins.str
-    """admits this run's members to each other"""
-    @_builtins.property
-    def members(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]:
-        """by rank"""
-
+    """admits this run's jobs to each other"""
+    view: _builtins.int
+    checkpoint: _builtins.int
+    """the round to go on from, or 0"""
+    rejoining: _builtins.bool
+    """the other blocks are under way"""
     def __init__(
         self,
         *,
         spec: _builtins.str = ...,
         rank: _builtins.int = ...,
-        members: _abc.Iterable[Global___Member] | None = ...,
+        blocks: _builtins.int = ...,
         key: _builtins.str = ...,
+        view: _builtins.int = ...,
+        checkpoint: _builtins.int = ...,
+        rejoining: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "members", b"members", "rank", b"rank", "spec", b"spec"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "checkpoint", b"checkpoint", "key", b"key", "rank", b"rank", "rejoining", b"rejoining", "spec", b"spec", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Assignment: _TypeAlias = Assignment  # noqa: Y015
 
 @_typing.final
-class Start(_message.Message):
+class Hold(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VIEW_FIELD_NUMBER: _builtins.int
+    LOST_FIELD_NUMBER: _builtins.int
+    view: _builtins.int
+    @_builtins.property
+    def lost(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """ranks not to wait for any longer"""
+
+    def __init__(
+        self,
+        *,
+        view: _builtins.int = ...,
+        lost: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lost", b"lost", "view", b"view"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Hold: _TypeAlias = Hold  # noqa: Y015
+
+@_typing.final
+class Commit(_message.Message):
+    """Starts a job, or ends a hold."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final
@@ -363,7 +825,28 @@ class Start(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    VIEW_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
+    LAST_FIELD_NUMBER: _builtins.int
+    SPEC_FIELD_NUMBER: _builtins.int
+    MEMBERS_FIELD_NUMBER: _builtins.int
     PUBLIC_KEYS_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    GIVE_UP_FIELD_NUMBER: _builtins.int
+    view: _builtins.int
+    round: _builtins.int
+    """from which it holds; 0 if nothing changes"""
+    last: _builtins.bool
+    spec: _builtins.str
+    """as JSON, with all amendments"""
+    seconds: _builtins.float
+    """on the run's clock"""
+    give_up: _builtins.bool
+    """nobody who is missing will come back"""
+    @_builtins.property
+    def members(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]:
+        """by rank; if given, links are made anew"""
+
     @_builtins.property
     def public_keys(self) -> _containers.ScalarMap[_builtins.int, _builtins.bytes]:
         """of all agents, for the audit"""
@@ -371,15 +854,22 @@ class Start(_message.Message):
     def __init__(
         self,
         *,
+        view: _builtins.int = ...,
+        round: _builtins.int = ...,
+        last: _builtins.bool = ...,
+        spec: _builtins.str = ...,
+        members: _abc.Iterable[Global___Member] | None = ...,
         public_keys: _abc.Mapping[_builtins.int, _builtins.bytes] | None = ...,
+        seconds: _builtins.float = ...,
+        give_up: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["public_keys", b"public_keys"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["give_up", b"give_up", "last", b"last", "members", b"members", "public_keys", b"public_keys", "round", b"round", "seconds", b"seconds", "spec", b"spec", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Start: _TypeAlias = Start  # noqa: Y015
+Global___Commit: _TypeAlias = Commit  # noqa: Y015
 
 @_typing.final
 class Member(_message.Message):
@@ -387,18 +877,74 @@ class Member(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
+    ABSENT_FIELD_NUMBER: _builtins.int
+    RESTARTED_FIELD_NUMBER: _builtins.int
+    BYTES_SENT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     address: _builtins.str
+    absent: _builtins.bool
+    restarted: _builtins.bool
+    bytes_sent: _builtins.int
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         address: _builtins.str = ...,
+        absent: _builtins.bool = ...,
+        restarted: _builtins.bool = ...,
+        bytes_sent: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent", b"absent", "address", b"address", "bytes_sent", b"bytes_sent", "name", b"name", "restarted", b"restarted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Member: _TypeAlias = Member  # noqa: Y015
+
+@_typing.final
+class Progress(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECORDED_FIELD_NUMBER: _builtins.int
+    SETTLED_FIELD_NUMBER: _builtins.int
+    COMPLETE_FIELD_NUMBER: _builtins.int
+    recorded: _builtins.int
+    """rows before this round need not be sent again"""
+    settled: _builtins.int
+    """of the checkpoints up to this round, only `complete` is of use"""
+    complete: _builtins.int
+    def __init__(
+        self,
+        *,
+        recorded: _builtins.int = ...,
+        settled: _builtins.int = ...,
+        complete: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["complete", b"complete", "recorded", b"recorded", "settled", b"settled"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Progress: _TypeAlias = Progress  # noqa: Y015
+
+@_typing.final
+class Release(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FOR_GOOD_FIELD_NUMBER: _builtins.int
+    for_good: _builtins.bool
+    """the run cannot be resumed, so its checkpoints can go"""
+    def __init__(
+        self,
+        *,
+        for_good: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["for_good", b"for_good"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Release: _TypeAlias = Release  # noqa: Y015

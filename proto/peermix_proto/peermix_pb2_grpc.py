@@ -118,7 +118,7 @@ class PeerServicer:
     """Missing associated documentation comment in .proto file."""
 
     def Deliver(self, request_iterator, context):
-        """Everything that one worker sends another during a run. Its metadata carries the run's key and both ranks.
+        """Everything that one worker sends another during a run. Its metadata carries the run's key, the view and both ranks.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

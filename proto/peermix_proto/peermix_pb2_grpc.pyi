@@ -57,13 +57,13 @@ class PeerStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> PeerAsyncStub: ...
     Deliver: _grpc.StreamUnaryMultiCallable[_peermix_pb2.Chunk, _peermix_pb2.Nothing]
-    """Everything that one worker sends another during a run. Its metadata carries the run's key and both ranks."""
+    """Everything that one worker sends another during a run. Its metadata carries the run's key, the view and both ranks."""
 
 @_typing.type_check_only
 class PeerAsyncStub(PeerStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Deliver: _aio.StreamUnaryMultiCallable[_peermix_pb2.Chunk, _peermix_pb2.Nothing]  # type: ignore[assignment]
-    """Everything that one worker sends another during a run. Its metadata carries the run's key and both ranks."""
+    """Everything that one worker sends another during a run. Its metadata carries the run's key, the view and both ranks."""
 
 class PeerServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -72,6 +72,6 @@ class PeerServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_peermix_pb2.Chunk],
         context: _ServicerContext,
     ) -> _typing.Union[_peermix_pb2.Nothing, _abc.Awaitable[_peermix_pb2.Nothing]]:
-        """Everything that one worker sends another during a run. Its metadata carries the run's key and both ranks."""
+        """Everything that one worker sends another during a run. Its metadata carries the run's key, the view and both ranks."""
 
 def add_PeerServicer_to_server(servicer: PeerServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -14,6 +14,7 @@ from peermix.engine.engine import Engine
 from peermix.errors import InputError
 from peermix.optimizers.base import Optimizer
 from peermix.results.folder import ResultFolder
+from peermix.results.recorder import Recorder
 from peermix.simulation import Simulation
 from peermix.spec import Spec, parse
 from peermix.tasks.data.digits import Digits
@@ -181,14 +182,15 @@ def test_other_test_data_is_matched_by_class_name(tmp_path):
 def test_batch_statistics_that_overflow_are_a_divergence(tmp_path):
     adversary = {"added": 1, "attack": {"kind": "constant", "value": 1e18}}
     spec = parse(Spec, specs.digits({"model": {"kind": "mlp", "batch_norm": True}}, adversary=adversary))
-    summary = Simulation(spec, ResultFolder(tmp_path)).run()
+    summary = Simulation(spec, Recorder.queued(spec, ResultFolder(tmp_path))).run()
     assert summary["status"] == "diverged"
     assert "under the `constant` attack" in summary["error"]
 
 
 def test_a_result_that_cannot_be_written_fails_the_run(tmp_path):
     (tmp_path / ".report.html.partial").symlink_to(tmp_path / "missing" / "report.html")
-    summary = Simulation(parse(Spec, specs.quadratic()), ResultFolder(tmp_path)).run()
+    spec = parse(Spec, specs.quadratic())
+    summary = Simulation(spec, Recorder.queued(spec, ResultFolder(tmp_path))).run()
     assert summary["status"] == "failed"
     assert "report.html" in summary["error"]
     assert json.loads((tmp_path / "summary.json").read_text()) == summary

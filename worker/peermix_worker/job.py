@@ -1,94 +1,162 @@
-"""One worker's share of one run."""
+"""One block of one run, on this worker."""
 
 import json
 import logging
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
+from peermix.checkpoints import Checkpoints, MissingCheckpoint
 from peermix.engine.engine import Engine
-from peermix.engine.horizon import Aborted, Horizon
-from peermix.engine.links import Parcel
+from peermix.engine.horizon import Aborted, Change, Horizon, Regrouping
+from peermix.engine.links import NoLinks, Parcel
 from peermix.errors import InputError, PeermixError, describe
 from peermix.placement import Block
 from peermix.spec import Spec, parse
+from peermix_proto import peermix_pb2 as wire
 from peermix_proto.mailbox import Closed, Mailbox
-from peermix_proto.parcels import to_chunks
-from peermix_proto.peermix_pb2 import Assignment, Failure, Nothing, Order, Ready, Report
-from peermix_worker.peers import PATIENCE_SECONDS, GrpcLinks, LinkError
+from peermix_worker.backlog import Backlog
+from peermix_worker.peers import PATIENCE_SECONDS
+from peermix_worker.views import Views
 
 log = logging.getLogger(__name__)
 
-# Torch's generator belongs to the process, so a released job must be gone before the next one computes.
-_computing = threading.Lock()
+URGENT_SECONDS = 30
 
 
 class Job:
-    """Trains in its own thread, while the worker's thread passes it the coordinator's orders."""
+    """Trains in its own thread, with or without a coordinator. The worker's thread passes it the orders."""
 
-    def __init__(self, run: str, assignment: Assignment, reports: Mailbox[Report], locate: Callable[[Path], Path]):
-        self.run, self.links = run, GrpcLinks(assignment)
-        self._assignment, self._reports, self._locate = assignment, reports, locate
-        self._horizon, self._may_start, self._released = Horizon(), threading.Event(), False
-        threading.Thread(target=self._work, name=f"run-{run}", daemon=True).start()
+    def __init__(self, order: wire.Order, checkpoints: Path, locate: Callable[[Path], Path]) -> None:
+        self.run, self.id, self._assignment = order.run, order.job, order.prepare
+        self._folder, self._locate = checkpoints, locate
+        self.views, self._backlog, self._horizon = Views(order.prepare, self._troubled), Backlog(self.id), Horizon()
+        self._reports: Mailbox[wire.Report] | None = None
+        self._checkpoints: Checkpoints | None = None
+        self._may_start, self._released = threading.Event(), False
+        self._view = -1  # of the last commit
+        self.thread = threading.Thread(target=self._work, name=f"run-{self.run}", daemon=True)
+        self.thread.start()
 
-    def obey(self, order: Order) -> None:
+    def attach(self, reports: Mailbox[wire.Report]) -> None:
+        self._reports = reports
+        self._backlog.attach(reports)
+        for view, links in self.views.all().items():
+            for rank, reason in list(links.down.items()):
+                self._troubled(view, rank, reason)
+
+    def obey(self, order: wire.Order) -> None:
         match order.WhichOneof("body"):
-            case "start":
-                self._public_keys = dict(order.start.public_keys)
-                self._may_start.set()
             case "hold":
-                self._report(Report(promise=self._horizon.promise()))
-            case "end_at":
-                self._horizon.end_at(order.end_at)
-            case "release":
-                self.release()
+                promise = wire.Promise(view=order.hold.view, round=self._horizon.promise())
+                self.views.cut(order.hold.lost)
+                self._say_now(wire.Report(promise=promise))
+            case "commit":
+                self._commit(order.commit)
+            case "progress":
+                self._backlog.forget_before(order.progress.recorded)
+                if self._checkpoints:
+                    self._checkpoints.settle(order.progress.settled, keep=order.progress.complete)
 
     def release(self) -> None:
         self._released = True
         self._horizon.abort()
         self._may_start.set()
-        self.links.close()
+        self._backlog.close()
+        self.views.close()
+
+    def _commit(self, commit: wire.Commit) -> None:
+        """A coordinator that comes back repeats its last one."""
+        if commit.view > self._view and commit.round:
+            if commit.members:
+                self.views.links(commit.view).members = commit.members
+            if not self._may_start.is_set():
+                self._first = commit
+            if self._may_start.is_set() or self._assignment.rejoining:
+                self._horizon.commit(commit.round, self._change(commit))
+            self._view = commit.view
+            self._may_start.set()
+            self.views.tidy()
+        self._horizon.release(commit.give_up)
+
+    def _change(self, commit: wire.Commit) -> Change:
+        present = [rank for rank, member in enumerate(commit.members) if not member.absent]
+        restarted = [rank for rank, member in enumerate(commit.members) if member.restarted]
+        keys = dict(commit.public_keys)
+        regrouping = Regrouping(self.views.links(commit.view), present, restarted, keys) if present else None
+        return Change(commit.last, self._parse(commit.spec) if commit.spec else None, regrouping)
 
     def _work(self) -> None:
         try:
-            with _computing:
-                self._train()
+            engine = self._prepare()
+            with closing(Checkpoints(self._folder, engine, self._saved)) as self._checkpoints:
+                self._restore(self._checkpoints)
+                self._train(engine, self._checkpoints)
         except Exception as error:
-            if self._released:
-                return
-            message = describe(error)
-            log.error("run %s failed: %s", self.run, message, exc_info=not isinstance(error, PeermixError))
-            failure = Failure(
-                message=message, bad_input=isinstance(error, InputError), of_link=isinstance(error, LinkError)
-            )
-            with suppress(Closed, TimeoutError):
-                self._report(Report(failure=failure))
+            if not self._released:
+                message = describe(error)
+                log.error("run %s failed: %s", self.run, message, exc_info=not isinstance(error, PeermixError))
+                failure = wire.Failure(message=message, bad_input=isinstance(error, InputError))
+                self._backlog.add(wire.Report(failure=failure))
 
-    def _train(self) -> None:
-        spec = parse(Spec, json.loads(self._assignment.spec), self._locate)
-        block = Block((spec.seed,), spec.placement(len(self._assignment.members)), self._assignment.rank)
-        engine = Engine(spec, block, self.links)
-        self._report(Report(ready=Ready(facts=engine.facts.model_dump_json(), public_keys=engine.public_keys())))
+    def _prepare(self) -> Engine:
+        own, spec = self._assignment, self._parse(self._assignment.spec)
+        if spec.algorithm.asynchronous:  # every agent may have an offer and an answer on the way
+            self.views.queued = 2 * spec.agents + 64
+        elif spec.round_deadline:  # what cannot be queued is dropped
+            self.views.queued = 8
+        return Engine(spec, Block((spec.seed,), spec.placement(own.blocks), own.rank), NoLinks())
+
+    def _restore(self, checkpoints: Checkpoints) -> None:
+        try:
+            if self._assignment.checkpoint:
+                checkpoints.restore(self._assignment.checkpoint)
+        except MissingCheckpoint as missing:
+            if not self._assignment.rejoining:
+                raise
+            log.warning("run %s: going on without a checkpoint: %s", self.run, missing)
+
+    def _train(self, engine: Engine, checkpoints: Checkpoints) -> None:
+        ready = wire.Ready(facts=engine.facts.model_dump_json(), public_keys=engine.public_keys())
+        self._backlog.add(wire.Report(ready=ready), round=-1)
         if not self._may_start.wait(PATIENCE_SECONDS):
             raise PeermixError(f"the run did not start within {PATIENCE_SECONDS} s")
         if self._released:
             raise Aborted
-        engine.trust(self._public_keys)
-        log.info("run %s: hosting agents %d to %d", self.run, block.agents[0], block.agents[-1])
-        for reading in engine.run(self._horizon):
-            self._deliver(Parcel(reading.round, "reading", reading.flattened()))
+        first, agents, rejoining = self._first, engine.block.agents, self._assignment.rejoining
+        if rejoining:
+            engine.count_on_from(first.seconds, first.members[engine.block.rank].bytes_sent)
+        else:
+            engine.courier.relink(self.views.links(first.view), range(len(first.members)))
+            engine.trust(dict(first.public_keys))
+        log.info("run %s: hosting agents %d to %d from round %d", self.run, agents[0], agents[-1], first.round)
+        for reading in engine.run(self._horizon, checkpoints.after_round, join_at=first.round if rejoining else 0):
+            self._backlog.add_reading(Parcel(reading.round, "reading", reading.flattened()))
+        done = wire.Done(cut_off=not engine.courier.is_whole)
+        engine.courier.links.finish()
+        checkpoints.wait()
         for state in engine.final_states():
-            self._deliver(Parcel(engine.agents.round, "agent", state))
+            self._backlog.add(Parcel(engine.agents.round, "agent", state))
         if average := engine.average_model():
-            self._deliver(Parcel(engine.agents.round, "average", average))
-        self._report(Report(done=Nothing()))
+            self._backlog.add(Parcel(engine.agents.round, "average", average))
+        self._backlog.add(wire.Report(done=done))
 
-    def _deliver(self, parcel: Parcel) -> None:
-        for chunk in to_chunks(parcel):
-            self._report(Report(chunk=chunk))
+    def _parse(self, spec: str) -> Spec:
+        return parse(Spec, json.loads(spec), self._locate)
 
-    def _report(self, report: Report) -> None:
-        report.run = self.run
-        self._reports.put(report, PATIENCE_SECONDS)
+    def _saved(self, round: int, written: bool) -> None:
+        self._backlog.add(wire.Report(saved=wire.Saved(round=round, written=written)), round)
+
+    def _troubled(self, view: int, rank: int, reason: str) -> None:
+        log.warning("run %s: lost the link to block %d in round %d: %s", self.run, rank, self._horizon.round, reason)
+        self._say_now(
+            wire.Report(trouble=wire.Trouble(view=view, rank=rank, round=self._horizon.round, message=reason))
+        )
+
+    def _say_now(self, report: wire.Report) -> None:
+        """For what is of use only to a coordinator that is there."""
+        report.job = self.id
+        if self._reports and not self._released:
+            with suppress(Closed, TimeoutError):
+                self._reports.put(report, URGENT_SECONDS)

@@ -1,6 +1,8 @@
-"""A worker's life: join the coordinator, take its orders, and join again whenever it is lost."""
+"""A worker's life: join the coordinator, take its orders, and join again if it is lost. Jobs go on meanwhile."""
 
 import logging
+import shutil
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +19,7 @@ from peermix_proto.mailbox import Closed, Mailbox
 from peermix_proto.peermix_pb2 import Hello, Order, Report
 from peermix_worker import addresses
 from peermix_worker.job import Job
-from peermix_worker.peers import PeerService
+from peermix_worker.peers import PATIENCE_SECONDS, GrpcLinks, PeerService
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +34,7 @@ class WorkerSettings:
     name: str
     join_token: Callable[[], str]  # asked at each attempt, since a token file may appear later
     data_root: Path
+    checkpoints: Callable[[str], Path]  # the folder for a run's
     listen: str | None = None
     advertise: str | None = None
 
@@ -41,9 +44,9 @@ class Worker:
         for option in ("coordinator", "listen", "advertise"):
             if (address := getattr(settings, option)) and not addresses.is_unix(address):
                 addresses.split(address, f"--{option}")
-        self._settings, self._peers = settings, PeerService()
+        self._settings, self._peers = settings, PeerService(self._links_for)
         self._server: grpc.Server | None = None
-        self._job: Job | None = None
+        self._jobs: dict[str, Job] = {}
         self._last_trouble = ""
 
     def serve(self) -> None:
@@ -65,7 +68,7 @@ class Worker:
 
     def _attend(self) -> None:
         settings, reports = self._settings, Mailbox[Report](REPORTS_QUEUED)
-        hello = Hello(name=settings.name, address=self._listen(), version=peermix.__version__)
+        hello = Hello(name=settings.name, address=self._listen(), version=peermix.__version__, jobs=self._jobs)
         reports.put(Report(hello=hello), timeout=0)
         metadata = (("peermix-join-token-bin", settings.join_token().encode()),)
         try:
@@ -74,25 +77,41 @@ class Worker:
                     self._obey(order, reports)
         finally:
             self._health.set(False)
-            self._release()
             reports.close()
 
     def _obey(self, order: Order, reports: Mailbox[Report]) -> None:
-        if order.HasField("welcome"):
-            log.info("joined %s as %s", self._settings.coordinator, self._settings.name)
-            self._last_trouble = ""
-            self._health.set(True)
-        elif order.HasField("prepare"):
-            self._release()
-            self._job = Job(order.run, order.prepare, reports, self._under_data_root)
-            self._peers.links = self._job.links
-        elif self._job and self._job.run == order.run:
-            self._job.obey(order)
+        jobs = [job for job in self._jobs.values() if job.run == order.run and order.job in ("", job.id)]
+        match order.WhichOneof("body"):
+            case "welcome":
+                log.info("joined %s as %s", self._settings.coordinator, self._settings.name)
+                self._last_trouble = ""
+                self._health.set(True)
+                self._release([job for job in self._jobs.values() if job.run != order.run])
+            case "prepare":
+                self._release([job for job in self._jobs.values() if job.run != order.run])
+                job = Job(order, self._settings.checkpoints(order.run), self._under_data_root)
+                self._jobs = self._jobs | {job.id: job}
+                job.attach(reports)
+            case "attach":
+                for job in jobs:
+                    job.attach(reports)
+            case "release":
+                self._release(jobs)
+                if order.release.for_good:
+                    folder = self._settings.checkpoints(order.run)
+                    threading.Thread(target=_discard, args=(folder, jobs), daemon=True).start()
+            case _:
+                for job in jobs:
+                    job.obey(order)
 
-    def _release(self) -> None:
-        if self._job:
-            self._job.release()
-        self._job = self._peers.links = None
+    def _release(self, jobs: list[Job]) -> None:
+        self._jobs = {id: job for id, job in self._jobs.items() if job not in jobs}
+        for job in jobs:
+            job.release()
+
+    def _links_for(self, key: str, view: int, sender: int, receiver: int) -> GrpcLinks | None:
+        admitted = (job.views.admit(key, view, sender, receiver) for job in self._jobs.values())
+        return next(filter(None, admitted), None)
 
     def _listen(self) -> str:
         """Start the server for the other workers if it is not running, and return the address that they should dial."""
@@ -127,3 +146,9 @@ class Worker:
         if trouble != self._last_trouble:
             log.warning("waiting for the coordinator at %s: %s", self._settings.coordinator, trouble)
         self._last_trouble = trouble
+
+
+def _discard(checkpoints: Path, jobs: list[Job]) -> None:
+    for job in jobs:
+        job.thread.join(PATIENCE_SECONDS)  # it may be writing one
+    shutil.rmtree(checkpoints, ignore_errors=True)
