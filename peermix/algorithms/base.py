@@ -6,6 +6,7 @@ from typing import ClassVar, Protocol, Self
 
 from torch import Tensor
 
+from peermix.algorithms.surcharge import Surcharge
 from peermix.arrays import Floats, Indices, Memory, Tensors
 from peermix.compressors.base import Compressor, Generators
 from peermix.inbox import Inbox
@@ -176,6 +177,10 @@ class Algorithm(Kind):
     def evaluate(self, agents: Agents, state: Memory) -> Tensors:
         """A number for each agent. Its mean becomes a metric of the same name."""
         return {}
+
+    def surcharge(self, agents: Agents) -> Surcharge | None:
+        """For a forecast, where what an edge carries differs between rounds. `agents` are all of the run's."""
+        return None
 
     def disagreement(self, outputs: Tensor, others: Tensor) -> Tensor:
         """For algorithms that exchange outputs: how far two agents' are apart, as the mean over a batch."""

@@ -1,18 +1,17 @@
-"""The batches that an agent shows its neighbours, and those that it has been shown."""
+"""The batches that an agent shows its neighbours."""
 
 import math
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor
 
 from peermix.kinds import Config, NonNegative
 from peermix.letters import Batch
 from peermix.randomness import generator
-from peermix.state import Stateful
 from peermix.tasks.holdings import Holdings
 
 
@@ -21,6 +20,12 @@ class Blur(Config):
 
     mix: Annotated[NonNegative, Field(le=0.5)] = 0.0  # the share of another sample of the batch
     noise: NonNegative = 0.0  # a standard deviation, relative to the batch's
+
+    @model_validator(mode="after")
+    def _blurs(self) -> Self:
+        if not self.mix and not self.noise:
+            raise ValueError("give a `mix` or a `noise` above 0, or inputs would be sent as they are")
+        return self
 
     def apply(self, inputs: Tensor, rng: np.random.Generator) -> Tensor:
         values = inputs.numpy().astype(np.float32)
@@ -51,33 +56,12 @@ class FixedBatches:
             shown = blur.apply(inputs, generator(self._seed, "blur", agent, index)) if blur else inputs
             self._batches.append(Fixed(inputs, labels, Batch(index, min(size, len(shard) - index * size), shown)))
 
+    def __len__(self) -> int:
+        return len(self._batches)
+
     def of_round(self, round: int) -> Fixed:
-        number, position = divmod(round - 1, len(self._batches))
+        number, position = divmod(round - 1, len(self))
         if number != self._pass:
             rng = generator(self._seed, "fixed order", self._agent, number)
-            self._pass, self._order = number, rng.permutation(len(self._batches))
+            self._pass, self._order = number, rng.permutation(len(self))
         return self._batches[int(self._order[position])]
-
-
-class Shown(Stateful):
-    """What each agent of a block has been shown. It keeps the latest `capacity` batches, by sender and index."""
-
-    saved = ("_kept", "_seen", "samples")
-
-    def __init__(self, agents: range, capacity: int) -> None:
-        self._capacity = capacity
-        self._kept: dict[int, dict[tuple[int, int], Tensor]] = {agent: {} for agent in agents}
-        self._seen: dict[int, set[tuple[int, int]]] = {agent: set() for agent in agents}
-        self.samples = dict.fromkeys(agents, 0)  # distinct ones, of other agents
-
-    def find(self, agent: int, sender: int, index: int) -> Tensor | None:
-        return self._kept[agent].get((sender, index))
-
-    def keep(self, agent: int, sender: int, batch: Batch) -> None:
-        key, kept = (sender, batch.index), self._kept[agent]
-        if key not in self._seen[agent]:
-            self._seen[agent].add(key)
-            self.samples[agent] += batch.samples
-        kept[key] = batch.inputs
-        if len(kept) > self._capacity:
-            del kept[next(iter(kept))]

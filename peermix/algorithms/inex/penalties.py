@@ -1,9 +1,12 @@
 """How far an agent's outputs are from a neighbour's. Each is a mean over the batch, and 0 where they agree."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import ClassVar
 
+import torch
 from torch import Tensor
+from torch.nn import functional
 
 from peermix.kinds import Kind, NonNegative
 
@@ -17,13 +20,18 @@ class Penalty(Kind):
     def between(self, own: Tensor, other: Tensor) -> Tensor:
         """Takes logits."""
 
+    def weighted_sum(self, pairs: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
+        """c Σ P(own, other) over batches of one size. Taken as one batch, since small operations are costly."""
+        own, other = map(torch.cat, zip(*pairs, strict=True))
+        return self.weight * len(pairs) * self.between(own, other)
+
 
 class Logits(Penalty):
     kind: str = "logits"
     weight: NonNegative = 0.01
 
     def between(self, own: Tensor, other: Tensor) -> Tensor:
-        return (own - other).square().sum() / (2 * len(own))
+        return functional.mse_loss(own, other, reduction="sum") / (2 * len(own))
 
 
 class Probabilities(Penalty):
@@ -31,7 +39,7 @@ class Probabilities(Penalty):
     weight: NonNegative = 1.0
 
     def between(self, own: Tensor, other: Tensor) -> Tensor:
-        return (own.softmax(1) - other.softmax(1)).square().sum() / (2 * len(own))
+        return functional.mse_loss(own.softmax(1), other.softmax(1), reduction="sum") / (2 * len(own))
 
 
 class Distill(Penalty):
@@ -43,5 +51,4 @@ class Distill(Penalty):
     weight: NonNegative = 0.5
 
     def between(self, own: Tensor, other: Tensor) -> Tensor:
-        soft = other.log_softmax(1)
-        return (soft.exp() * (soft - own.log_softmax(1))).sum() / len(own)
+        return functional.kl_div(own.log_softmax(1), other.log_softmax(1), reduction="batchmean", log_target=True)
