@@ -1,5 +1,6 @@
 """Whether a graph can carry a defence. The conditions are necessary ones: passing them promises no accuracy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,20 +19,28 @@ class Verdict:
     reason: str
 
 
-def judge(spec: Spec, stage: Stage) -> Verdict:
-    graph, honest, rule = stage.graphs[0], ~stage.corrupt, f"`{spec.aggregator.kind}`"
+def judge(spec: Spec, stages: Sequence[Stage]) -> Verdict:
+    """The stages' graphs together must join the honest agents, and each must give them the links that they need."""
+    graphs = [stage.graphs[0] for stage in stages if len(stage.graphs[0].senders)]
+    corrupt, rule = stages[0].corrupt, f"`{spec.aggregator.kind}`"
     if isinstance(spec.aggregator, Mean):
         return Verdict(False, "`mean` is no defence: one corrupt agent can move everyone anywhere")
-    if not len(graph.senders):
-        return Verdict(False, "a single agent hears nobody")
-    among_honest = sparse.csr_array(graph.matrix()[honest][:, honest])
-    if (parts := sparse.csgraph.connected_components(among_honest, connection="strong")[0]) > 1:
+    if not graphs:
+        return Verdict(False, "no agent hears another")
+    union = sum((graph.matrix() for graph in graphs[1:]), graphs[0].matrix())
+    among_honest = sparse.csr_array(union[~corrupt][:, ~corrupt])
+    if spec.adversary and (parts := sparse.csgraph.connected_components(among_honest, connection="strong")[0]) > 1:
         return Verdict(False, f"the corrupt agents cut the honest ones into {parts} parts")
-    lying = stage.corrupt[graph.senders] if spec.adversary else _heaviest_edges(graph)
     liars = "the corrupt neighbours" if spec.adversary else "one corrupt neighbour"
-    if (exposed := np.flatnonzero(honest & (graph.total(lying) > 0) & ~spec.aggregator.withstands(graph, lying))).size:
-        return Verdict(False, f"{rule} has too few honest links to withstand {liars} at {name_agents(exposed)}")
+    if (exposed := np.flatnonzero(np.any([_exposed(spec, graph, corrupt) for graph in graphs], axis=0))).size:
+        when = ", in some rounds" if spec.topology.changes else ""
+        return Verdict(False, f"{rule} has too few honest links to withstand {liars} at {name_agents(exposed)}{when}")
     return Verdict(True, f"every honest agent has the links that {rule} needs to withstand {liars}")
+
+
+def _exposed(spec: Spec, graph: Graph, corrupt: Mask) -> Mask:
+    lying = corrupt[graph.senders] if spec.adversary else _heaviest_edges(graph)
+    return ~corrupt & (graph.total(lying) > 0) & ~spec.aggregator.withstands(graph, lying)
 
 
 def _heaviest_edges(graph: Graph) -> Mask:

@@ -167,6 +167,9 @@ def test_senseless_combinations_are_refused(changes, reason):
         ({"topology": "complete", "aggregator": "mean"}, False, "no defence"),
         ({"topology": "complete", "adversary": {"added": 2, "attack": "nan"}}, False, "withstand"),
         ({"topology": "line"}, False, "cut"),
+        ({"topology": {"kind": "resampled", "graph": {"kind": "regular", "degree": 4}}}, True, "the corrupt"),
+        ({"topology": {"kind": "sequence", "graphs": ["complete", "ring"]}}, False, "agents 2, 4, in some rounds"),
+        ({"topology": {"kind": "matchings", "graph": "line"}}, False, "cut"),
         ({"topology": "ring", "adversary": None}, False, "too few"),
         ({"topology": "complete", "adversary": None}, True, "one corrupt neighbour"),
         ({"aggregator": "guarded", "topology": "ring"}, False, "agents 2, 4"),
@@ -174,11 +177,11 @@ def test_senseless_combinations_are_refused(changes, reason):
     ],
 )
 def test_the_verdict_on_whether_a_graph_can_carry_a_defence(changes, carries, words):
-    verdict = forecast(parse(Spec, specs.attacked("nan", "trimmed-mean", {"agents": [3]}) | changes)).verdict
+    verdict = forecast(parse(Spec, specs.attacked("nan", "trimmed-mean", {"agents": [3]}) | changes)).eras[0].verdict
     assert verdict.carries == carries
     assert words in verdict.reason
 
 
 def test_the_forecast_of_bytes_counts_agents_that_arrive_later():
     document = specs.attacked("nan", corrupt={"added": 2, "from_round": 30})
-    assert forecast(parse(Spec, document)).total_bytes == run(document).rows[-1]["bytes_sent"]
+    assert forecast(parse(Spec, document)).traffic.total == run(document).rows[-1]["bytes_sent"]

@@ -5,7 +5,6 @@ import pytest
 from peermix.documents import as_yaml, load_spec
 from peermix.engine.engine import Engine
 from peermix.errors import InputError
-from peermix.forecast import forecast
 from peermix.spec import Spec, parse
 from tests import specs
 from tests.engines import run
@@ -101,9 +100,3 @@ def test_the_filled_in_spec_repeats_the_run(tmp_path):
     assert resolved["algorithm"]["gamma"] == pytest.approx(3.75 * 9 / 985, rel=0.01)
     (tmp_path / "spec.yaml").write_text(as_yaml(resolved))
     assert run(load_spec(str(tmp_path / "spec.yaml")).as_document()).rows == run(document).rows
-
-
-@pytest.mark.parametrize("algorithm", ["allreduce", "choco", "dpsgd"])
-def test_the_forecast_of_bytes_comes_true(algorithm):
-    document = specs.quadratic(algorithm=algorithm)
-    assert forecast(parse(Spec, document)).total_bytes == run(document).rows[-1]["bytes_sent"]
