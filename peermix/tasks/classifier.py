@@ -1,7 +1,7 @@
 """A neural network for each agent of a block."""
 
 import threading
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -28,7 +28,7 @@ _seeded = threading.Lock()
 class Classifier(Learner):
     """An agent's passes may interleave with other agents': `take_turn` puts its numbers back before each."""
 
-    saved = ("_buffers", "_loss_totals", "_batches")
+    saved: ClassVar[tuple[str, ...]] = ("_buffers", "_loss_totals", "_batches")
 
     def __init__(self, task: "Classification", block: Block, holdings: Holdings) -> None:
         self._task, self._agents, self.holdings = task, block.agents, holdings

@@ -1,10 +1,24 @@
 """One `nn.Module` that any number of agents take turns in."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 
 from peermix.arrays import Tensors
 from peermix.tasks.fast_linear import accelerate
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The weights of a linear or convolutional layer, without its biases."""
+
+    columns: slice  # of an agent's row
+    fan_in: int
+
+    @property
+    def size(self) -> int:
+        return int(self.columns.stop - self.columns.start)
 
 
 class Network:
@@ -40,6 +54,15 @@ class Network:
         parts = torch.autograd.grad(loss, self._trainable, materialize_grads=True)
         torch.cat([part.reshape(-1) for part in parts], out=out[: len(self._flat)])
         out[len(self._flat) :] = 0
+
+    def layers(self) -> list[Layer]:
+        weights = {id(each.weight) for each in self.module.modules() if isinstance(each, nn.Linear | nn.Conv2d)}
+        layers, start = [], 0
+        for parameter in self._trainable:
+            if id(parameter) in weights:
+                layers.append(Layer(slice(start, start + parameter.numel()), fan_in=parameter[0].numel()))
+            start += parameter.numel()
+        return layers
 
     def state_dict(self) -> Tensors:
         return {name: tensor.clone() for name, tensor in self.module.state_dict().items()}
