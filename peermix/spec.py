@@ -45,6 +45,7 @@ class Spec(Config):
     evaluate_every: Count | None = None
     sample_every: Count | None = None
     checkpoint_every: Natural | None = None  # 0 for none
+    critical_distance: bool = False
     threads: Annotated[Count, Field(le=256)] = 1
     task: Task
     optimizer: Optimizer = Sgd()
@@ -85,6 +86,9 @@ class Spec(Config):
         name = f"`{algorithm.kind}`"
         if algorithm.needs_comparable_models and not self.task.comparable:
             raise ValueError(f"task.model: {name} averages parameters, so all agents need one model")
+        if self.critical_distance and not self.has_average:
+            cause = f"agents under {name}" if self.task.comparable else "agents with different models"
+            raise ValueError(f"critical_distance: is measured at the average model, and {cause} have none")
         if self.local_steps > 1 and not algorithm.takes_local_steps:
             able = ", ".join(kind for kind, each in sorted(Algorithm.kinds.items()) if each.takes_local_steps)
             raise ValueError(f"local_steps: {name} must exchange after every step; these need not: {able}")

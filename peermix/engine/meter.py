@@ -6,6 +6,7 @@ from torch import Tensor
 from peermix.arrays import Memory, Tensors
 from peermix.engine.agents import BlockAgents
 from peermix.engine.collectives import honest_average, honest_part, wait_for_all
+from peermix.engine.critical import CriticalDistance
 from peermix.engine.exchange import BlockExchange
 from peermix.engine.readings import MEAN, Reading
 from peermix.engine.sketch import Sketch
@@ -56,12 +57,22 @@ class Meter:
         x, block = self._agents.x, self._agents.block
         average = honest_average(whole, block, self._courier)
         self.average = average if self._is_last else None
-        if average is not None:
-            center = average[:, : x.shape[1]].to(x.dtype)
+        center = None if average is None else average[:, : x.shape[1]].to(x.dtype)
+        if average is not None and center is not None:
             by_agent["spread"] = square_norms((x.unflatten(0, (block.trials, -1)) - center[:, None]).flatten(0, 1))
             if self._is_last:
                 by_trial["average_square_norm"] = square_norms(center)
                 by_trial |= self._agents.learner.evaluate_average(average)
+        if self._spec.critical_distance:
+            self._measure_critical_distance(center, by_agent, by_trial)
+
+    def _measure_critical_distance(self, center: Tensor | None, by_agent: Tensors, by_trial: Tensors) -> None:
+        step_size = self._spec.optimizer.step_size(max(1, self._agents.round), self._spec.rounds)
+        found = CriticalDistance(self._agents, self._courier, center).measure(step_size)
+        if center is not None:
+            by_agent[MEAN + "consensus_distance"] = by_agent["spread"]
+        if self._is_last:
+            by_trial |= found
 
     def _measure_outputs(self, outputs: Tensor, by_agent: Tensors, by_trial: Tensors) -> None:
         """For agents whose parameters cannot be compared. `outputs` is [agents, test inputs, classes]."""
