@@ -30,7 +30,7 @@ figures:
       accuracy: mean test accuracy
       dictionary_size: points in a dictionary
       output_size: size of the outputs
-      penalty: penalty weight c
+  schedules: {kind: lines, x: round, y: disagreement, panels: algorithm.kernel, names: *names}
   # Functions that stay near zero agree without learning, so disagreement is read beside these.
   learning:
     kind: lines

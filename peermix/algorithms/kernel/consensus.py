@@ -44,7 +44,10 @@ class KernelConsensus(Algorithm):
 
     uses_model = uses_weights = needs_comparable_models = aggregates = batches_trials = False
     exchanges_outputs = True
-    sends = "its PRIVATE INPUTS to its neighbours, and its function's values on theirs; no label or weight"
+    sends = (
+        "its PRIVATE INPUTS to its neighbours, and its function's values on theirs; no label. "
+        "Its saved model holds some of those inputs too"
+    )
 
     kind: str = "kernel"
     kernel: Kernel = Rbf()
