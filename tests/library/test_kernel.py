@@ -20,6 +20,7 @@ from peermix.engine.readings import combine
 from peermix.errors import InputError
 from peermix.letters import Batch, Outputs
 from peermix.results.folder import ResultFolder
+from peermix.results.recorder import Recorder
 from peermix.simulation import Simulation
 from peermix.spec import Spec, parse
 from peermix.state import freeze
@@ -256,7 +257,7 @@ def test_a_misshapen_letter_counts_as_missing(payload, field):
 
 def test_weights_that_blow_up_end_the_run_as_diverged(tmp_path):
     spec = parse(Spec, mixture(optimizer={"weight_decay": 1e30}))
-    assert Simulation(spec, ResultFolder(tmp_path / "run")).run()["status"] == "diverged"
+    assert Simulation(spec, Recorder.queued(spec, ResultFolder(tmp_path))).run()["status"] == "diverged"
 
 
 @pytest.mark.parametrize(
