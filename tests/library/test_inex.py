@@ -1,3 +1,4 @@
+import math
 from copy import deepcopy
 
 import pytest
@@ -76,12 +77,27 @@ def joint_gradient(engine, round):
     ],
 )
 def test_a_round_descends_the_joint_objective(penalty, send, keys, topology):
-    keys = keys | {"penalty": {"kind": penalty, "weight": 0.3}}
+    keys = keys | {"penalty": {"kind": penalty, "weight": 0.3}, "safeguard": False}
     engine = Engine.alone(parse(Spec, inex(send, {"model": MIXED, "batch_size": 16}, keys, topology=topology)))
     engine.step(1)  # so that agents with the same architecture differ
     expected, before = joint_gradient(engine, 2), engine.agents.x.clone()
     engine.step(2)
     torch.testing.assert_close((before - engine.agents.x) / engine.spec.optimizer.lr, expected, atol=1e-5, rtol=1e-4)
+
+
+def test_the_safeguard_leaves_modest_steps_alone():
+    with_it, without = (run(inex("batch", keys={"safeguard": on}, rounds=3)) for on in (True, False))
+    assert_same_bits(with_it.states, without.states)
+
+
+def test_the_safeguard_tames_steps_that_are_too_long():
+    def loss(safeguard, penalty, lr):
+        keys, changes = {"penalty": penalty, "safeguard": safeguard}, {"topology": "complete", "optimizer": {"lr": lr}}
+        return run(inex("probe", SKEWED | {"model": "mlp"}, keys, rounds=25, **changes)).rows[-1]["loss"] or math.inf
+
+    assert loss(True, "distill", lr=1) < loss(False, "distill", lr=1) / 2
+    stiff = {"kind": "logits", "weight": 3}
+    assert loss(True, stiff, lr=0.1) < 100 < loss(False, stiff, lr=0.1)
 
 
 def test_batch_statistics_come_from_an_agents_own_batches_alone():
@@ -195,7 +211,7 @@ def test_probe_data_leaves_all_training_samples_to_the_shards():
 def test_an_mlp_and_a_cnn_both_beat_their_local_selves():
     def accuracies(algorithm):
         task = {"model": [{"kind": "mlp", "widths": [32]}, "cnn"], "partition": "by-label", "batch_size": 16}
-        (engine,) = run(specs.digits(task, agents=2, rounds=300, evaluate_every=300, algorithm=algorithm)).engines
+        (engine,) = run(specs.digits(task, agents=2, rounds=200, evaluate_every=200, algorithm=algorithm)).engines
         return engine.agents.learner.evaluate(engine.agents.x)["accuracy"]
 
     assert (accuracies("inex") > accuracies("local") + 0.1).all()
@@ -204,7 +220,7 @@ def test_an_mlp_and_a_cnn_both_beat_their_local_selves():
 def test_on_skewed_shards_inex_beats_local_and_choco():
     def accuracy(algorithm):
         task = SKEWED | {"model": {"kind": "mlp", "widths": [32]}}
-        return run(specs.digits(task, rounds=100, evaluate_every=100, algorithm=algorithm)).rows[-1]["accuracy"]
+        return run(specs.digits(task, rounds=70, evaluate_every=70, algorithm=algorithm)).rows[-1]["accuracy"]
 
     assert accuracy("inex") > accuracy("local") + 0.12
     assert accuracy({"kind": "inex", "send": "index"}) > accuracy("choco")

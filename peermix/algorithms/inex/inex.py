@@ -15,6 +15,7 @@ from peermix.arrays import Memory, Tensors
 from peermix.kinds import Count
 from peermix.letters import Letter, Outputs
 from peermix.placement import Block
+from peermix.primitives import square_norms
 from peermix.tasks.base import Learner, Task
 from peermix.tasks.classification import Classification
 
@@ -35,6 +36,7 @@ class Inex(Algorithm):
     send: Literal["probe", "index", "batch"] = "probe"
     penalty: Penalty = Distill()
     blur: Blur | None = None
+    safeguard: bool = True
     cache: Count = 1024  # batches that an agent keeps under `send: index`
 
     @model_validator(mode="after")
@@ -78,7 +80,11 @@ class Inex(Algorithm):
             pairs += [(own[i], reply) for reply in replies[i].values()]
             return loss[i] + self.penalty.weighted_sum(pairs) if pairs else loss[i]
 
-        agents.descend(students.differentiate(x, {i: objective(i) for i in own}))
+        objectives = {i: objective(i) for i in own}
+        gradient = students.differentiate(x, objectives)
+        if self.safeguard:
+            _shorten(gradient, [each.item() for each in objectives.values()], agents.step_size)
+        agents.descend(gradient)
 
     def evaluate(self, agents: Agents, state: Memory) -> Tensors:
         holdings = _students(agents).holdings
@@ -109,6 +115,16 @@ class Inex(Algorithm):
         )
         replies = _outputs(exchange.receive())
         return {i: replies[i] | {j: heard[i][j] for j in answered[i] if j in heard[i]} for i in heard}
+
+
+def _shorten(gradient: Tensor, objectives: list[float], step_size: float) -> None:
+    """η ← min(η, f / ‖g‖²), Polyak's step: f ≥ 0, so it cannot fall by more than f.
+
+    Each penalty term adds curvature, so without this a step size that suits the loss alone can diverge.
+    """
+    for g, f, square_norm in zip(gradient, objectives, square_norms(gradient).tolist(), strict=True):
+        if step_size * square_norm > max(f, 0):
+            g *= max(f, 0) / (step_size * square_norm)
 
 
 def _students(agents: Agents) -> Students:
