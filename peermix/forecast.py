@@ -1,4 +1,4 @@
-"""What a spec would cost and how well its graphs serve it, found by trying two rounds."""
+"""What a spec would cost and how well its graphs serve it, found by trying a few rounds."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,6 @@
-"""The bytes that a run will send: two real rounds set the price of an edge, and a dry run of the schedule the rest."""
+"""The bytes that a run will send: a few real rounds price an edge, and a dry run of the schedule does the rest."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -39,30 +38,31 @@ def trial_engine(spec: Spec) -> Engine:
 
 
 def predict_traffic(spec: ResolvedSpec, trial: Engine) -> Traffic:
-    """Takes the first rounds of the spec's `trial_engine`."""
-    first, second = _try_two_rounds(trial)
-    dry_run = DryRun(spec, trial, price=second / max(1, _payers(spec, trial.exchange.routes)))
+    """Takes some rounds of the spec's `trial_engine`."""
+    prices, once = _try_rounds(trial)
+    dry_run = DryRun(spec, trial)
     stretches = list(_stretches(spec))
     for era, rounds in stretches:
-        dry_run.go_through(era, rounds, work=DRY_WORK // len(stretches))
-    parts = {name: round(size) for name, size in (dry_run.totals | Counter({ONCE: first - second})).items()}
-    return Traffic({REGULAR: 0} | parts, varies=len(dry_run.regular_sizes) > 1, extrapolated=dry_run.extrapolated)
+        price = prices[max(start for start in prices if start <= rounds.start)]
+        dry_run.go_through(era, rounds, price, work=DRY_WORK // len(stretches))
+    parts = {REGULAR: 0} | {name: size for name, size in (dry_run.totals | {ONCE: once}).items() if size}
+    return Traffic(parts, varies=len(dry_run.regular_sizes) > 1, extrapolated=dry_run.extrapolated)
 
 
 class DryRun:
     """Adds up each round's bytes from its graph alone."""
 
-    def __init__(self, spec: ResolvedSpec, trial: Engine, price: float) -> None:
-        self._spec, self._block, self._price = spec, trial.block, price
+    def __init__(self, spec: ResolvedSpec, trial: Engine) -> None:
+        self._spec, self._block = spec, trial.block
         self._surcharge = spec.algorithm.surcharge(trial.agents)
         self._snapshot = sum(each.own[0].nbytes for each in trial.memory.values() if isinstance(each, Replicas))
         self._arrears = Arrears()
-        self.totals, self.regular_sizes, self.extrapolated = Counter[str](), set[int](), False
+        self.totals, self.regular_sizes, self.extrapolated = dict[str, int](), set[int](), False
 
-    def go_through(self, era: Spec, rounds: range, work: int) -> None:
+    def go_through(self, era: Spec, rounds: range, price: float, work: int) -> None:
         """The rounds that do not fit in `work` are taken to be like those that did."""
         alike = not (era.algorithm.uses_graph and era.topology.changes) and self._surcharge is None
-        bills = list(self._bills(era, rounds, 0 if alike else work))
+        bills = [self._bill(*each, price) for each in self._routes(era, rounds, 0 if alike else work)]
         left = len(rounds) - len(bills)
         self.extrapolated |= left > 0 and not alike
         for name in bills[0]:
@@ -71,10 +71,10 @@ class DryRun:
             rest = left * (sizes if name == REGULAR else sizes[len(sizes) * 3 // 4 :]).mean()
             if self._surcharge and name == self._surcharge.name and rest > 0:
                 rest = _saturated(rest, self._surcharge.outstanding)
-            self.totals[name] += round(sizes.sum() + rest)
+            self.totals[name] = self.totals.get(name, 0) + round(sizes.sum() + rest)
         self.regular_sizes |= {bill[REGULAR] for bill in bills}
 
-    def _bills(self, era: Spec, rounds: range, work: int) -> Iterator[dict[str, int]]:
+    def _routes(self, era: Spec, rounds: range, work: int) -> Iterator[tuple[int, Routes]]:
         timetable, routes = Timetable(era, replace(self._block, placement=era.placement(workers=1))), None
         for round in rounds:
             if work <= 0 and round >= rounds.start + FEWEST_DRY_ROUNDS:
@@ -83,27 +83,37 @@ class DryRun:
             work -= WORK_OF_A_ROUND + WORK_OF_A_GRAPH * (routes is not before)
             if routes is not before or self._surcharge:
                 work -= WORK_OF_AN_EDGE * len(routes.senders)
-            yield self._bill(round, routes)
+            yield round, routes
 
-    def _bill(self, number: int, routes: Routes) -> dict[str, int]:
-        bill = {REGULAR: round(self._price * _payers(self._spec, routes))}
-        if self._snapshot and self._price:
-            bill[CATCH_UP] = int(np.sum(self._arrears.settle(routes, number - 1, round(self._price), self._snapshot)))
+    def _bill(self, number: int, routes: Routes, price: float) -> dict[str, int]:
+        bill = {REGULAR: round(price * _payers(self._spec, routes))}
+        if self._snapshot and price:
+            bill[CATCH_UP] = int(np.sum(self._arrears.settle(routes, number - 1, round(price), self._snapshot)))
         if self._surcharge:
             bill[self._surcharge.name] = self._surcharge.of_round(number, routes.out_senders, routes.out_receivers)
         return bill
 
 
-def _try_two_rounds(trial: Engine) -> tuple[int, int]:
-    """Their bytes, less the surcharge. The first may include what is sent only once."""
-    exchange, surcharge, sent = trial.exchange, trial.spec.algorithm.surcharge(trial.agents), []
-    surcharged = 0
-    for round in (1, 2):
+def _try_rounds(trial: Engine) -> tuple[dict[int, float], int]:
+    """The price for each payer from round 1 and from each milestone on, and the bytes that are sent only once."""
+    exchange, algorithm = trial.exchange, trial.spec.algorithm
+    surcharge, payers = algorithm.surcharge(trial.agents), max(1, _payers(trial.spec, exchange.routes))
+
+    def bytes_in(round: int) -> int:
+        before = exchange.bytes_sent[0] + exchange.mailroom.bytes_sent
         trial.step(round)
-        if surcharge:
-            surcharged += surcharge.of_round(round, exchange.routes.out_senders, exchange.routes.out_receivers)
-        sent.append(int(exchange.bytes_sent[0]) + exchange.mailroom.bytes_sent - surcharged)
-    return sent[0], sent[1] - sent[0]
+        extra = (
+            surcharge.of_round(round, exchange.routes.out_senders, exchange.routes.out_receivers) if surcharge else 0
+        )
+        return int(exchange.bytes_sent[0] + exchange.mailroom.bytes_sent - before) - extra
+
+    prices, once, steady, starts = {}, 0, 0, sorted({1, *algorithm.milestones})
+    for start in starts:
+        first = bytes_in(start)
+        if start + 1 not in starts:  # a lone round is taken to add something to the one before
+            steady = bytes_in(start + 1)
+        prices[start], once = steady / payers, once + first - steady
+    return prices, once
 
 
 def _payers(spec: Spec, routes: Routes) -> int:
@@ -114,11 +124,11 @@ def _payers(spec: Spec, routes: Routes) -> int:
 
 
 def _stretches(spec: ResolvedSpec) -> Iterator[tuple[Spec, range]]:
-    """The rounds from each amendment, or start of an attack, to the next."""
+    """The rounds from each amendment, start of an attack or milestone, to the next."""
     starts = [1, *(amendment.round for amendment in spec.amendments), spec.rounds + 1]
     for era, (start, stop) in zip(spec.eras(), pairwise(starts), strict=True):
-        attack = min(max(era.adversary.from_round, start), stop) if era.adversary else start
-        yield from ((era, rounds) for rounds in (range(start, attack), range(attack, stop)) if rounds)
+        cuts = {start, stop, *spec.algorithm.milestones, era.adversary.from_round if era.adversary else start}
+        yield from ((era, range(*ends)) for ends in pairwise(sorted(cut for cut in cuts if start <= cut <= stop)))
 
 
 def _saturated(linear: float, most: float) -> float:

@@ -16,7 +16,7 @@ from peermix_cli.progress import console
 Lines = Iterator[tuple[str, str]]
 
 MOST_AMENDMENTS_LISTED = 10
-PURPOSES = {ONCE: "at the start", CATCH_UP: "for neighbours that missed deltas while their edge was away"}
+PURPOSES = {ONCE: "that is sent a single time", CATCH_UP: "for neighbours that missed deltas while their edge was away"}
 
 
 def check_spec(source: str, settings: list[str]) -> None:

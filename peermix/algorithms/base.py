@@ -150,6 +150,11 @@ class Algorithm(Kind):
         """The share of the aggregator's pull that an agent follows."""
         return 1.0
 
+    @property
+    def milestones(self) -> tuple[int, ...]:
+        """For a forecast: the rounds from which an edge carries something else. They may be tried out of turn."""
+        return ()
+
     def check(self, task: Task) -> None:
         """Raise a `ValueError` if it cannot work on this task."""
 

@@ -1,4 +1,4 @@
-"""How an algorithm tells `peermix check` of bytes that two trial rounds would not show."""
+"""How an algorithm tells `peermix check` of bytes that a few trial rounds would not show."""
 
 import math
 from abc import ABC, abstractmethod

@@ -75,6 +75,22 @@ def test_bytes_of_inex_are_exact(topology, keys):
 
 
 @pytest.mark.parametrize(
+    "algorithm",
+    [
+        "kernel",
+        "deepsqueeze",
+        "lottery",
+        {"kind": "lottery", "search": "random"},
+        {"kind": "lottery", "search": "iterative", "searchers": "all"},
+        {"kind": "lottery", "search": "supermask", "searchers": "all", "search_rounds": 14},
+    ],
+)
+def test_bytes_are_exact_for_dictionaries_and_searches(algorithm):
+    document = specs.digits({"batch_size": 4}, agents=5, rounds=14, topology=TOPOLOGIES["lossy"], algorithm=algorithm)
+    assert predicted(document).total == sent(document)
+
+
+@pytest.mark.parametrize(
     "document",
     [
         specs.quadratic(rounds=600, topology="matchings", algorithm=CHOCO),
@@ -89,7 +105,8 @@ def test_a_long_run_is_extrapolated(document, monkeypatch):
     assert found.total == pytest.approx(sent(document), rel=0.05)
 
 
-def test_each_batch_crosses_an_edge_once_however_long_the_run():
+def test_each_batch_crosses_an_edge_once_however_long_the_run(monkeypatch):
+    monkeypatch.setattr(traffic, "DRY_WORK", 10_000)
     found = predicted(specs.digits(rounds=10**9, algorithm={"kind": "inex", "send": "index"}))
     assert found.parts["batches"] == 16 * 6 * (32 * 64 + 12)
 
