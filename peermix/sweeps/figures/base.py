@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 DOTS_AN_INCH = 160
+TRUE_TYPE: Any = {"pdf.fonttype": 42}  # publishers refuse the default, Type 3
 PLAIN_NAMES = {"bytes_sent": "bytes sent", DIVERGED: "seeds that diverged"}
 
 
@@ -32,7 +33,7 @@ class Drawing:
     def save(self, path: Path, format: str) -> None:
         from matplotlib import rc_context
 
-        with rc_context({"pdf.fonttype": 42}):  # TrueType: publishers refuse the default, Type 3
+        with rc_context(TRUE_TYPE):
             self.canvas.savefig(path, format=format, dpi=DOTS_AN_INCH, bbox_inches="tight")
 
 

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from peermix.arrays import Floats
 from peermix.sweeps.figures import style
 from peermix.sweeps.figures.averages import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from peermix.arrays import Floats
 
 MOST_MARKERS = 25
 LEVEL_DASHES = (0, (7, 3))
@@ -19,9 +20,9 @@ LEVEL_DASHES = (0, (7, 3))
 
 @dataclass(frozen=True)
 class Line:
-    x: Floats
-    y: Floats
-    error: Floats
+    x: "Floats"
+    y: "Floats"
+    error: "Floats"
     lost: dict[float, int]  # how many runs at each x did not finish
     level: Estimate | None = None  # the last value of runs that spent nothing, and so have no curve
 
