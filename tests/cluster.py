@@ -5,10 +5,16 @@ import re
 import subprocess
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import httpx
+import torch
 from safetensors.torch import load
+
+from peermix.documents import load_spec
+from peermix.engine.engine import Engine
+from peermix.placement import Block
 
 PEERMIX = str(Path(sys.executable).with_name("peermix"))
 ONGOING = ("queued", "running")
@@ -24,6 +30,19 @@ def eventually(condition, seconds=90):
 
 def peermix(*arguments, **options):
     return subprocess.run([PEERMIX, *map(str, arguments)], capture_output=True, text=True, timeout=240, **options)
+
+
+def assert_replicas_in_step(results, checkpoints):
+    """In the checkpoints of all blocks after one round, every neighbour's replica equals its sender's public copy."""
+    spec, files = load_spec(str(results / "spec.yaml")), sorted(checkpoints, key=lambda file: file.name)
+    engines = [Engine(spec, Block((spec.seed,), spec.placement(len(files)), rank), None) for rank in range(len(files))]
+    for engine, file in zip(engines, files, strict=True):
+        engine.restore(load(file.read_bytes()), round=int(re.match(r"round-(\d+)", file.name)[1]))
+    public = torch.cat([engine.memory["public"].own for engine in engines])
+    assert len(engines) > 1
+    for engine in engines:
+        for agent in engine.exchange.routes.remote:
+            assert torch.equal(engine.memory["public"].replica(agent), public[agent])
 
 
 class Api:
@@ -48,6 +67,21 @@ class Api:
     def wait_for_round(self, id, round=1):
         eventually(lambda: self.get(f"runs/{id}").get("round", 0) >= round)
 
+    def train_on(self, id, rounds=100):
+        self.wait_for_round(id, self.get(f"runs/{id}").get("round", 0) + rounds)
+
+    def events(self, id, kind):
+        return [event for event in self.get(f"runs/{id}/events") if event["kind"] == kind]
+
+    def wait_for_event(self, id, kind, count=1):
+        return eventually(lambda: self.events(id, kind)[count - 1 :])[0]
+
+    def assert_every_row_once(self, id):
+        spec, rows = self.http.get(f"/api/runs/{id}/files/spec.yaml").text, self.get(f"runs/{id}/metrics")
+        every, last = int(re.search(r"sample_every: (\d+)", spec)[1]), rows[-1]["round"]
+        assert [row["round"] for row in rows] == [*range(0, last, every), last]
+        assert all(before["bytes_sent"] <= after["bytes_sent"] for before, after in pairwise(rows))
+
     def wait_for_workers(self, count):
         eventually(lambda: sum(worker["alive"] for worker in self.get("workers")) == count)
 
@@ -71,7 +105,7 @@ class Service(Api):
         self.folder, self.state, self.data_root = folder, folder / "state", folder / "data"
         self.data_root.mkdir()
         self.environment = {key: value for key, value in os.environ.items() if not key.endswith("_TOKEN")}
-        self.environment["XDG_STATE_HOME"] = str(folder / "workers")
+        self.environment["XDG_STATE_HOME"] = str(folder / "stateless")
         self.processes, self.workers, self._initial_workers = [], {}, workers
         self.grpc_port = 0
 
@@ -98,12 +132,30 @@ class Service(Api):
         super().__init__(url, (self.state / "api-token").read_text().strip())
 
     def add_workers(self, count, data_root=None):
-        for _ in range(count):
-            name = f"w{len(self.workers)}"
+        self.start_workers(*(f"w{len(self.workers) + number}" for number in range(count)), data_root=data_root)
+
+    def start_workers(self, *names, data_root=None):
+        for name in names:
             arguments = ["--coordinator", f"127.0.0.1:{self.grpc_port}", "--name", name]
-            arguments += ["--data-root", data_root or self.data_root]
+            arguments += ["--data-root", data_root or self.data_root, "--state", self.folder / name]
             self.workers[name] = self.spawn(name, ["worker", *arguments], PEERMIX_JOIN_TOKEN=self.join_token)
         self.wait_for_workers(sum(process.poll() is None for process in self.workers.values()))
+
+    def checkpoints(self, id, worker):
+        """The rounds of those that a worker has."""
+        files = (self.folder / worker / "checkpoints" / id).glob("round-*")
+        return sorted(int(re.match(r"round-(\d+)", file.name)[1]) for file in files)
+
+    def assert_replicas_in_step(self, id):
+        """For a `choco` run that was stopped."""
+        round = self.get(f"runs/{id}")["round"]
+        assert_replicas_in_step(self.state / "runs" / id, self.folder.glob(f"*/checkpoints/{id}/round-{round}.*"))
+
+    def kill(self, *processes):
+        for process in processes:
+            process.kill()
+        for process in processes:
+            process.wait(30)
 
     def spawn(self, name, arguments, **environment):
         with (self.folder / f"{name}.log").open("w") as log:

@@ -23,14 +23,27 @@ def compress(vector, compressor):
     return np.where(np.isin(np.arange(len(vector)), kept), vector, 0)
 
 
+def edges_in(spec, round):
+    topology = spec["topology"]
+    for amendment in spec.get("amendments", ()):
+        topology = amendment["topology"] if amendment["round"] <= round else topology
+    if topology["kind"] == "sequence":
+        topology = topology["graphs"][(round - 1) // topology.get("every", 1) % len(topology["graphs"])]
+    return topology["edges"]
+
+
 def train(spec):
     """The agents' final values for a spec from `tests.specs.quadratic`."""
     a, v, x = (np.array(spec["task"][key]) for key in ("a", "v", "x0"))
-    w = mixing_matrix(spec["agents"], spec["topology"]["edges"], spec.get("weights"))
     eta, algorithm, public = spec["optimizer"]["lr"], spec["algorithm"], np.zeros_like(x)
+    y, momentum, mass = 2 * a * (a * x - v), np.zeros_like(x), np.ones((len(x), 1))
     if algorithm["kind"] == "allreduce":
         x = np.tile(x.mean(0), (len(x), 1))
-    for _ in range(spec["rounds"]):
+    for round in range(1, spec["rounds"] + 1):
+        edges = edges_in(spec, round)
+        w = mixing_matrix(spec["agents"], edges, spec.get("weights"))
+        for _ in range(spec.get("local_steps", 1) - 1):
+            x = x - eta * 2 * a * (a * x - v)
         g = 2 * a * (a * x - v)
         match algorithm["kind"]:
             case "local":
@@ -45,6 +58,20 @@ def train(spec):
                 x = x - eta * g
                 public = public + np.array([compress(delta, algorithm["compressor"]) for delta in x - public])
                 x = x + algorithm["gamma"] * (w @ public - public)
+            case "gradient-tracking":
+                x = w @ (x - eta * y)
+                y = w @ y + 2 * a * (a * x - v) - g
+            case "quasi-global":
+                before, x = x, w @ (x - eta * (algorithm["beta"] * momentum + g))
+                momentum = algorithm["beta"] * momentum + (1 - algorithm["beta"]) * (before - x) / eta
+            case "push-sum":
+                pushes = np.eye(len(x))
+                for sender, receiver in edges:
+                    pushes[receiver, sender] = 1
+                pushes = pushes if spec["topology"].get("directed") else np.maximum(pushes, pushes.T)
+                pushes /= pushes.sum(0)
+                numerator, mass = pushes @ (x * mass - eta * g), pushes @ mass
+                x = numerator / mass
     return x
 
 
@@ -54,6 +81,9 @@ ALGORITHMS = [
     {"kind": "choco", "compressor": {"kind": "sign"}, "gamma": 0.3},
     {"kind": "choco", "compressor": {"kind": "none"}, "gamma": 1.0},
     {"kind": "gossip", "gamma": 0.1},
+    {"kind": "gradient-tracking"},
+    {"kind": "quasi-global", "beta": 0.8},
+    {"kind": "push-sum"},
     {"kind": "allreduce"},
     {"kind": "local"},
 ]

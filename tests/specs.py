@@ -4,6 +4,15 @@ import numpy as np
 
 DIGITS = {"kind": "classification", "data": {"kind": "digits"}, "model": {"kind": "mlp", "widths": [13]}}
 IRREGULAR = [[0, 1], [1, 2], [2, 3], [3, 4], [4, 5], [5, 6], [6, 0], [0, 3], [0, 4], [2, 6]]
+# Each graph is disconnected by itself.
+PIECES = [[[0, 1], [1, 2], [4, 5]], [[2, 3], [3, 4], [0, 6], [3, 6]], [[5, 6], [1, 4], [0, 1]]]
+SEQUENCE = {"kind": "sequence", "every": 2, "graphs": [{"kind": "edges", "edges": edges} for edges in PIECES]}
+AMENDMENTS = [
+    {"round": 9, "adversary": {"added": 2, "attack": "stealth"}, "aggregator": "guarded"},
+    {"round": 15, "topology": {"kind": "lossy", "graph": "complete", "drop": 0.3}},
+    {"round": 22, "adversary": {"agents": [1, 6], "attack": "alie"}},
+    {"round": 30, "adversary": None, "aggregator": "median"},
+]
 
 
 def digits(task=(), **changes):
@@ -25,6 +34,16 @@ def quadratic(dimension=10, agents=7, **changes):
 
 
 ENDLESS = {"agents": 4, "rounds": 10**9, "sample_every": 20, "task": {"kind": "quadratic"}}
+# It lasts, but mostly sleeps.
+UNHURRIED = ENDLESS | {
+    "sample_every": 5,
+    "evaluate_every": 20,
+    "checkpoint_every": 25,
+    "task": {"kind": "quadratic", "dimension": 12},
+    "optimizer": {"lr": 0.02},
+    "algorithm": {"kind": "choco", "compressor": {"kind": "top-k", "k": 3}},
+    "slow": dict.fromkeys(range(4), 10),
+}
 DIVERGING = {"agents": 4, "rounds": 5000, "task": {"kind": "quadratic"}, "optimizer": {"kind": "sgd", "lr": 50}}
 # Odd sizes, batch statistics, augmentation, skew, momentum and random compression: all that could depend on placement.
 SENSITIVE = digits(

@@ -66,6 +66,7 @@ def test_containers_are_healthy_unprivileged_and_closed_off(stack):
         assert {mount["Destination"]: mount["RW"] for mount in worker.attrs["Mounts"]} == {
             "/join": False,
             "/data": False,
+            "/state": True,
         }
         (network,) = worker.attrs["NetworkSettings"]["Networks"]
         assert stack.engine.networks.get(network).attrs["Internal"]
@@ -82,6 +83,39 @@ def test_a_run_by_rest_learns(stack):
     summary = stack.api.finish(specs.digits(rounds=300, evaluate_every=300, algorithm="choco"))
     assert summary["workers"] == 4
     assert summary["accuracy"] > 0.9
+
+
+def test_a_run_outlives_killed_paused_and_disconnected_workers_and_a_restarted_coordinator(stack):
+    api, workers, (coordinator,) = stack.api, stack.containers("worker"), stack.containers("coordinator")
+    network = stack.engine.networks.get(f"{stack.project}_mesh")
+    faults = [
+        (workers[0].kill, workers[0].start),
+        (workers[1].pause, workers[1].unpause),
+        (lambda: network.disconnect(workers[2]), lambda: network.connect(workers[2])),
+    ]
+    id = api.start(specs.UNHURRIED)
+    for count, ((strike, mend), worker) in enumerate(zip(faults, workers, strict=False), start=1):
+        api.train_on(id, 60)
+        strike()
+        lost = api.wait_for_event(id, "worker-lost", count)
+        assert lost["worker"].startswith(worker.attrs["Config"]["Hostname"])
+        api.train_on(id, 20)
+        mend()
+        assert api.wait_for_event(id, "worker-joined", count)["agents"] == lost["agents"]
+        api.wait_for_workers(4)
+
+    started, before = coordinator.attrs["State"]["StartedAt"], api.get(f"runs/{id}")["round"]
+    coordinator.restart()
+    coordinator.reload()
+    assert coordinator.attrs["State"]["StartedAt"] != started
+    eventually(lambda: b"taken up" in coordinator.logs())
+    eventually(lambda: coordinator.logs().count(b"sign in") == 2)
+    api.wait_for_round(id, before + 200)
+    summary = api.stop(id)
+    assert [fault["kind"] for fault in summary["faults"]] == ["worker-lost", "worker-joined"] * 3
+    assert (summary["status"], summary["resumes"], len(api.tensors(id))) == ("stopped", 0, 4)
+    assert summary["rms"] < api.get(f"runs/{id}/metrics")[0]["rms"] / 2
+    api.assert_every_row_once(id)
 
 
 def test_stacks_of_any_size_give_the_same_bits(stack):

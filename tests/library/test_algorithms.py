@@ -49,3 +49,27 @@ def test_bytes_follow_the_formulas(algorithm, per_round):
     assert [row["bytes_sent"] for row in run(specs.digits(algorithm=algorithm)).rows] == [
         per_round * round for round in range(13)
     ]
+
+
+@pytest.mark.parametrize("algorithm", reference.ALGORITHMS[:2], ids=str)
+def test_local_steps_equal_the_numpy_transcription(algorithm):
+    spec = specs.quadratic(algorithm=algorithm, local_steps=3)
+    np.testing.assert_allclose(run(spec).x, reference.train(spec), rtol=0, atol=1e-9)
+
+
+def test_local_steps_take_a_fresh_batch_each():
+    spec = specs.digits(algorithm="local", optimizer="adam")
+    np.testing.assert_array_equal(run(spec | {"rounds": 4, "local_steps": 3}).x, run(spec).x)
+
+
+def test_gradient_tracking_reaches_the_optimum_at_a_constant_step():
+    spec = specs.quadratic(rounds=2500, sample_every=2500)
+    assert run(spec | {"algorithm": "gradient-tracking"}).rows[-1]["rms"] < 1e-8 < 1 < run(spec).rows[-1]["rms"]
+
+
+def test_push_sum_finds_the_mean_on_a_lopsided_directed_graph():
+    topology = {"kind": "edges", "directed": True, "edges": [[i, (i + 1) % 7] for i in range(7)] + [[0, 3], [0, 5]]}
+    spec = specs.quadratic(topology=topology, algorithm={"kind": "push-sum"})
+    np.testing.assert_allclose(run(spec, 3).x, reference.train(spec), rtol=0, atol=1e-9)
+    still = run(spec | {"rounds": 400, "optimizer": {"lr": 0}})
+    np.testing.assert_allclose(still.x, np.tile(np.mean(spec["task"]["x0"], 0), (7, 1)), atol=1e-9)

@@ -1,55 +1,121 @@
-"""Processes die. Runs then fail with the cause, and the service goes on."""
+"""Processes die and freeze in mid-run. The run goes on, and so does the service."""
 
-import re
+import shutil
+import signal
+
+import pytest
 
 from tests import specs
-from tests.cluster import peermix
-from tests.datafiles import write_mnist
+from tests.cluster import Service, eventually, peermix
+from tests.engines import assert_same_bits, run, timeless
 
 
-def test_a_killed_worker_fails_the_run_and_the_rest_carry_on(service):
-    id = service.start(specs.ENDLESS)
-    service.wait_for_round(id)
-    service.workers["w1"].kill()
-    summary = service.wait(id, seconds=30)
-    assert (summary["status"], summary["error"]) == ("failed", "worker w1 was lost")
-    assert [event["kind"] for event in service.get(f"runs/{id}/events")] == ["worker-lost", "failed"]
-    assert {worker["name"]: worker["alive"] for worker in service.get("workers")} == {"w0": True, "w1": False}
-    assert service.finish(specs.quadratic())["workers"] == 1
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("service"), workers=3) as running:
+        yield running
 
 
-def test_a_restarted_coordinator_has_its_runs_its_queue_and_its_workers(service):
-    finished, token = service.finish(specs.quadratic()), service.token
-    interrupted, queued = service.start(specs.ENDLESS), service.start(specs.quadratic())
-    service.wait_for_round(interrupted)
+@pytest.fixture
+def id(service):
+    """A run that has a checkpoint."""
+    id = service.start(specs.UNHURRIED)
+    eventually(lambda: service.get(f"runs/{id}").get("checkpoint"))
+    yield id
+    service.http.post(f"/api/runs/{id}/stop?now=true")
+    service.wait(id)
+
+
+def assert_undisturbed(service, id):
+    summary = service.stop(id)
+    whole = run(specs.UNHURRIED | {"rounds": summary["round"], "slow": {}})
+    assert (summary["status"], summary["degraded"]) == ("stopped", False)
+    assert_same_bits(service.tensors(id), whole.states)
+    assert [timeless(row) for row in service.get(f"runs/{id}/metrics")] == whole.rows
+
+
+def assert_recovered(service, id):
+    service.train_on(id)
+    summary = service.stop(id)
+    assert (summary["status"], summary["degraded"], len(service.tensors(id))) == ("stopped", True, 4)
+    assert summary["checkpoint"] == summary["round"]
+    assert [fault["kind"] for fault in summary["faults"]] == ["worker-lost", "worker-joined"]
+    service.assert_every_row_once(id)
+    service.assert_replicas_in_step(id)
+
+
+@pytest.mark.parametrize("keeps_its_disk", [True, False])
+def test_survivors_go_on_and_a_killed_worker_comes_back(service, id, keeps_its_disk):
+    service.kill(service.workers["w1"])
+    assert service.wait_for_event(id, "worker-lost")["agents"] == [2]
+    service.train_on(id)
+    assert "sd" in [row for row in service.get(f"runs/{id}/metrics") if "od" in row][-1]  # measured among the rest
+    if not keeps_its_disk:
+        shutil.rmtree(service.folder / "w1")
+    service.start_workers("w1")
+    assert service.wait_for_event(id, "worker-joined")["agents"] == [2]
+    assert ("without a checkpoint" in service.log("w1")) != keeps_its_disk
+    assert_recovered(service, id)
+
+
+def test_a_frozen_worker_is_lost_and_a_survivor_takes_its_agents(service, id):
+    service.workers["w2"].send_signal(signal.SIGSTOP)
+    try:
+        assert service.wait_for_event(id, "worker-lost")["worker"] == "w2"
+        assert service.wait_for_event(id, "worker-joined")["worker"] != "w2"
+    finally:
+        service.workers["w2"].send_signal(signal.SIGCONT)
+    service.wait_for_workers(3)
+    assert_recovered(service, id)
+
+
+def test_workers_train_on_while_the_coordinator_is_down(service, id):
     rival = peermix("coordinator", "--state", service.state, "--port", 0, "--grpc-port", 0)
     assert "in use by another coordinator" in rival.stderr
-    service.coordinator.kill()
-    service.coordinator.wait()
+    queued, token = service.start(specs.quadratic()), service.token
+    service.kill(service.coordinator)
+    recorded = len((service.state / "runs" / id / "metrics.jsonl").read_text().splitlines()) * 5
+    eventually(lambda: max(service.checkpoints(id, "w0")) > recorded + 25)
     service.start_coordinator()
     assert service.token == token
-    assert service.get(f"runs/{finished['id']}") == finished
-    summary = service.get(f"runs/{interrupted}")
-    assert summary["status"] == "failed"
-    assert summary["round"] == service.get(f"runs/{interrupted}/metrics")[-1]["round"] > 0
+    service.wait_for_round(id, recorded + 100)
+    assert service.get(f"runs/{id}/events") == []
+    assert_undisturbed(service, id)
     assert service.wait(queued)["status"] == "finished"
 
 
-def test_workers_with_different_data_are_refused(service, tmp_path):
-    write_mnist(service.data_root / "mnist", train=40)
-    write_mnist(tmp_path / "mnist", train=41)
-    service.add_workers(1, data_root=tmp_path)
-    summary = service.wait(service.start(specs.digits({"data": {"kind": "mnist", "path": "mnist"}}, agents=3)))
-    assert summary["status"] == "failed"
-    assert "read different data" in summary["error"]
+def test_after_all_processes_are_killed_the_run_goes_on_from_its_checkpoint(service, id):
+    service.kill(*service.workers.values(), service.coordinator)
+    service.start_coordinator()
+    service.start_workers(*service.workers)
+    assert service.wait_for_event(id, "resumed")["round"] > 0
+    service.train_on(id)
+    assert_undisturbed(service, id)
 
 
-def test_a_worker_that_advertises_anothers_address_is_named(service):
-    taken = re.search(r"worker w0 joined from (\S+)", service.log("coordinator"))[1]
-    arguments = ["--coordinator", f"127.0.0.1:{service.grpc_port}", "--listen", "127.0.0.1:0", "--advertise", taken]
-    service.spawn("copy", ["worker", *arguments, "--name", "copy"], PEERMIX_JOIN_TOKEN=service.join_token)
-    service.wait_for_workers(3)
-    summary = service.wait(service.start(specs.ENDLESS), seconds=60)
-    assert summary["status"] == "failed"
-    assert f"worker copy at {taken}" in summary["error"]
-    assert "--advertise" in summary["error"]
+def test_a_stopped_run_resumes(service, id):
+    stopped = service.stop(id)
+    assert eventually(lambda: service.checkpoints(id, "w0") == [stopped["round"]])
+    assert service.http.post(f"/api/runs/{id}/resume").json()["status"] in ("queued", "running")
+    service.wait_for_round(id, stopped["round"] + 50)
+    assert_undisturbed(service, id)
+
+
+def test_a_run_waits_with_its_last_round_for_a_lost_worker(service):
+    id = service.start(specs.UNHURRIED | {"rounds": 200, "slow": {0: 30}})
+    service.wait_for_round(id)
+    service.kill(service.workers["w1"])
+    service.wait_for_round(id, 195)
+    service.start_workers("w1")
+    summary = service.wait(id)
+    assert (summary["status"], summary["faults"][-1]["round"], len(service.tensors(id))) == ("finished", 200, 4)
+    assert eventually(lambda: not (service.folder / "w0" / "checkpoints" / id).exists())
+    assert service.http.post(f"/api/runs/{id}/resume").status_code == 409
+
+
+def test_a_run_that_is_stopped_without_some_agents_names_the_rest(service, id):
+    service.kill(service.workers["w0"])
+    service.wait_for_event(id, "worker-lost")
+    summary = service.stop(id)
+    assert summary["covers"] == [2, 3]
+    assert set(service.tensors(id)) == {"2/x", "3/x"}
