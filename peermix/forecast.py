@@ -67,5 +67,5 @@ def forecast(spec: Spec) -> Forecast:
         eras=[Era(era, start) for era, start in zip(resolved.eras(), starts, strict=True)],
         parameters=trial.facts.parameters,
         traffic=traffic,
-        memory=size_of(trial) + WORKING_COPIES * trial.agents.x.nbytes,
+        memory=size_of(trial) + WORKING_COPIES * trial.agents.x.nbytes + traffic.kept,
     )

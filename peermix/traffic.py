@@ -25,6 +25,7 @@ class Traffic:
     parts: dict[str, int]  # REGULAR, and whichever of ONCE, CATCH_UP and the algorithm's surcharge are not 0
     varies: bool  # whether the regular bytes differ between rounds
     extrapolated: bool
+    kept: int  # the bytes that receivers come to hold in caches
 
     @property
     def total(self) -> int:
@@ -46,7 +47,8 @@ def predict_traffic(spec: ResolvedSpec, trial: Engine) -> Traffic:
         price = prices[max(start for start in prices if start <= rounds.start)]
         dry_run.go_through(era, rounds, price, work=DRY_WORK // len(stretches))
     parts = {REGULAR: 0} | {name: size for name, size in (dry_run.totals | {ONCE: once}).items() if size}
-    return Traffic(parts, varies=len(dry_run.regular_sizes) > 1, extrapolated=dry_run.extrapolated)
+    kept = dry_run.surcharge.kept if dry_run.surcharge else 0
+    return Traffic(parts, len(dry_run.regular_sizes) > 1, dry_run.extrapolated, kept)
 
 
 class DryRun:
@@ -54,14 +56,14 @@ class DryRun:
 
     def __init__(self, spec: ResolvedSpec, trial: Engine) -> None:
         self._spec, self._block = spec, trial.block
-        self._surcharge = spec.algorithm.surcharge(trial.agents)
+        self.surcharge = spec.algorithm.surcharge(trial.agents)
         self._snapshot = sum(each.own[0].nbytes for each in trial.memory.values() if isinstance(each, Replicas))
         self._arrears = Arrears()
         self.totals, self.regular_sizes, self.extrapolated = dict[str, int](), set[int](), False
 
     def go_through(self, era: Spec, rounds: range, price: float, work: int) -> None:
         """The rounds that do not fit in `work` are taken to be like those that did."""
-        alike = not (era.algorithm.uses_graph and era.topology.changes) and self._surcharge is None
+        alike = not (era.algorithm.uses_graph and era.topology.changes) and self.surcharge is None
         bills = [self._bill(*each, price) for each in self._routes(era, rounds, 0 if alike else work)]
         left = len(rounds) - len(bills)
         self.extrapolated |= left > 0 and not alike
@@ -69,8 +71,8 @@ class DryRun:
             sizes = np.array([bill[name] for bill in bills], dtype=np.float64)
             # Catch-up and caches take time to settle.
             rest = left * (sizes if name == REGULAR else sizes[len(sizes) * 3 // 4 :]).mean()
-            if self._surcharge and name == self._surcharge.name and rest > 0:
-                rest = _saturated(rest, self._surcharge.outstanding)
+            if self.surcharge and name == self.surcharge.name and rest > 0:
+                rest = _saturated(rest, self.surcharge.outstanding)
             self.totals[name] = self.totals.get(name, 0) + round(sizes.sum() + rest)
         self.regular_sizes |= {bill[REGULAR] for bill in bills}
 
@@ -81,7 +83,7 @@ class DryRun:
                 return
             before, routes = routes, timetable.routes(round)
             work -= WORK_OF_A_ROUND + WORK_OF_A_GRAPH * (routes is not before)
-            if routes is not before or self._surcharge:
+            if routes is not before or self.surcharge:
                 work -= WORK_OF_AN_EDGE * len(routes.senders)
             yield round, routes
 
@@ -89,22 +91,20 @@ class DryRun:
         bill = {REGULAR: round(price * _payers(self._spec, routes))}
         if self._snapshot and price:
             bill[CATCH_UP] = int(np.sum(self._arrears.settle(routes, number - 1, round(price), self._snapshot)))
-        if self._surcharge:
-            bill[self._surcharge.name] = self._surcharge.of_round(number, routes.out_senders, routes.out_receivers)
+        if self.surcharge:
+            bill[self.surcharge.name] = self.surcharge.of_round(number, routes.out_senders, routes.out_receivers)
         return bill
 
 
 def _try_rounds(trial: Engine) -> tuple[dict[int, float], int]:
     """The price for each payer from round 1 and from each milestone on, and the bytes that are sent only once."""
-    exchange, algorithm = trial.exchange, trial.spec.algorithm
-    surcharge, payers = algorithm.surcharge(trial.agents), max(1, _payers(trial.spec, exchange.routes))
+    exchange, routes, algorithm = trial.exchange, trial.exchange.routes, trial.spec.algorithm
+    surcharge, payers = algorithm.surcharge(trial.agents), max(1, _payers(trial.spec, routes))
 
     def bytes_in(round: int) -> int:
         before = exchange.bytes_sent[0] + exchange.mailroom.bytes_sent
         trial.step(round)
-        extra = (
-            surcharge.of_round(round, exchange.routes.out_senders, exchange.routes.out_receivers) if surcharge else 0
-        )
+        extra = surcharge.of_round(round, routes.out_senders, routes.out_receivers) if surcharge else 0
         return int(exchange.bytes_sent[0] + exchange.mailroom.bytes_sent - before) - extra
 
     prices, once, steady, starts = {}, 0, 0, sorted({1, *algorithm.milestones})

@@ -39,7 +39,10 @@ def describe(found: Forecast) -> Lines:
         yield "later", f"{len(later) - MOST_AMENDMENTS_LISTED:,} more amendments, which the bytes include"
     if spec.unused_keys():
         yield "unused", f"{spec.algorithm.kind} takes no notice of {', '.join(spec.unused_keys())}"
-    yield "parameters", f"{found.parameters:,} an agent" + ("" if spec.task.comparable else ", at most")
+    yield (
+        "parameters",
+        f"{found.parameters:,} an agent" + ("" if spec.task.comparable and spec.algorithm.uses_model else ", at most"),
+    )
     yield from _bytes(found)
     yield "memory", f"about {format_bytes(found.memory)} for all agents' state, beside the data and torch itself"
     yield "leaves an agent", spec.algorithm.disclosure
@@ -84,8 +87,9 @@ def _bytes(found: Forecast) -> Lines:
 def _measured(spec: Spec) -> str:
     """What leaves an agent beside its training messages."""
     if spec.has_average:
-        return "its metrics and its model leave it too, to be averaged at evaluations and saved"
-    return "its metrics and its outputs on the test set leave it too, and at the end its model, to be saved"
+        return "its metrics and its model leave it, to be averaged at evaluations and saved"
+    model = "its model" if spec.algorithm.uses_model else "its model, which may hold PRIVATE INPUTS"
+    return f"its metrics and its outputs on the test set leave it, and at the end {model}, to be saved"
 
 
 def _span(values: list[int]) -> str:

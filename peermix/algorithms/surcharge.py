@@ -19,3 +19,8 @@ class Surcharge(ABC):
     def outstanding(self) -> float:
         """The most that the edges seen so far can still add, however long the run."""
         return math.inf
+
+    @property
+    def kept(self) -> int:
+        """How many of the bytes so far their receivers still hold."""
+        return 0

@@ -108,7 +108,7 @@ def test_a_long_run_is_extrapolated(document, monkeypatch):
 def test_each_batch_crosses_an_edge_once_however_long_the_run(monkeypatch):
     monkeypatch.setattr(traffic, "DRY_WORK", 10_000)
     found = predicted(specs.digits(rounds=10**9, algorithm={"kind": "inex", "send": "index"}))
-    assert found.parts["batches"] == 16 * 6 * (32 * 64 + 12)
+    assert found.parts["batches"] == found.kept == 16 * 6 * (32 * 64 + 12)
 
 
 def test_check_lists_amendments_and_catch_up():
@@ -129,4 +129,5 @@ def test_check_says_all_that_leaves_an_agent_that_exchanges_outputs():
     assert "no private input" in probe["leaves an agent"]
     assert "PRIVATE INPUTS" in batch["leaves an agent"]
     assert "outputs on the test set" in probe["for the results"]
-    assert "its model" in probe["for the results"]
+    assert "its model, to be saved" in probe["for the results"]
+    assert "PRIVATE INPUTS" in dict(lines(specs.digits(algorithm="kernel")))["for the results"]

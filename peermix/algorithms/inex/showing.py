@@ -22,6 +22,10 @@ class Shown(Stateful):
         self._seen: dict[int, set[tuple[int, int]]] = {agent: set() for agent in agents}
         self.samples = dict.fromkeys(agents, 0)  # distinct ones, of other agents
 
+    @property
+    def batches_kept(self) -> int:
+        return sum(map(len, self._kept.values()))
+
     def swap(self, exchange: Exchange, batches: Mapping[int, Batch]) -> BySender:
         """Each neighbour's batch. Where batches are kept, one travels only to those that ask for it."""
         found: BySender = {j: {} for j in batches}

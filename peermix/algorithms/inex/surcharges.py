@@ -39,6 +39,10 @@ class Fetches(Surcharge):
         needs = [sum(len(self._fixed[i]) for i in senders) for senders in self._heard.values()]
         return self._cost * (sum(needs) - self._fetched) if max(needs, default=0) <= self._capacity else math.inf
 
+    @property
+    def kept(self) -> int:
+        return self._cost * self._shown.batches_kept
+
 
 class OneWayReplies(Surcharge):
     """Under `send: probe`, a mutual penalty needs a reply only where no edge leads back."""
