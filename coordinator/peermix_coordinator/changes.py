@@ -115,8 +115,8 @@ class Changer:
             return False
         try:
             self._recorder.amend(_amended(self._recorder.spec, changes, round))
-        except InputError as error:
-            answer.set_exception(error)
+        except PeermixError as error:
+            answer.set_exception(error if isinstance(error, InputError) else NotNow(error))
             return False
         answer.set_result(round)
         return True

@@ -1,5 +1,6 @@
 """A run's result folder."""
 
+import errno
 import json
 import os
 import shutil
@@ -130,8 +131,11 @@ class ResultFolder:
             path.write_bytes(save({key: tensor.contiguous() for key, tensor in tensors.items()}, metadata))
 
     def append(self, name: str, row: Mapping[str, Any]) -> None:
-        with _explaining(WriteError, self.path / name), (self.path / name).open("a", encoding="utf-8") as file:
-            file.write(json.dumps(row, allow_nan=False) + "\n")
+        line = json.dumps(row, allow_nan=False).encode() + b"\n"
+        with _explaining(WriteError, self.path / name), (self.path / name).open("ab", buffering=0) as file:
+            if (written := file.write(line)) < len(line):  # half a line would spoil the next one too
+                file.truncate(file.tell() - written)
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def lines(self, name: str, offset: int = 0) -> list[bytes]:
         """The complete lines from a byte offset on, while the file may still be growing."""

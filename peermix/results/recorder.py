@@ -183,7 +183,7 @@ class Recorder:
                 except PeermixError as problem:
                     summary |= {"status": "failed", "error": summary["error"] or str(problem)}
             if self._spec and summary["status"] not in RESUMABLE:
-                self.folder.remove(names.CHECKPOINT, names.CHECKPOINTS, names.ACCUSERS)
+                self.folder.remove(names.CHECKPOINT, names.CHECKPOINTS, names.ACCUSERS, names.LOCK)
         finally:
             self.let_go()
             self.summary = summary

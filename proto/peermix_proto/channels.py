@@ -8,17 +8,19 @@ import grpc
 from peermix.errors import InputError
 
 MOST_WORKERS = 256
-PING_MS, PING_TIMEOUT_MS = 2_000, 6_000
+PING_MS = 2_000
 
 _BOTH_ENDS = {
     # Tensors travel in chunks of 1 MiB. Only a spec with a long edge list needs more than the default 4 MiB.
     "grpc.max_receive_message_length": 32 * 2**20,
     # Pings are answered outside Python, so they find a frozen or vanished peer but never a merely busy one.
     "grpc.keepalive_time_ms": PING_MS,
-    "grpc.keepalive_timeout_ms": PING_TIMEOUT_MS,
-    "grpc.http2.ping_timeout_ms": PING_TIMEOUT_MS,
     "grpc.http2.max_pings_without_data": 0,
 }
+# A ping queues behind the data in flight. Between workers that can be many megabytes, and so it is given long.
+_BULK = dict.fromkeys(("grpc.keepalive_timeout_ms", "grpc.http2.ping_timeout_ms"), 120_000)
+# The coordinator's streams are the heartbeat. Without probing for a wider window, one chunk at most is in flight.
+_HEARTBEAT = dict.fromkeys(_BULK, 10_000) | {"grpc.http2.bdp_probe": 0}
 _SERVER = {
     # Otherwise a server closes a quiet stream for too many pings.
     "grpc.http2.min_ping_interval_without_data_ms": PING_MS // 2,
@@ -37,19 +39,23 @@ _CLIENT = {
 }
 
 
-def dial(address: str) -> grpc.Channel:
-    return grpc.insecure_channel(address, options=list((_BOTH_ENDS | _CLIENT).items()))
+def dial(address: str, bulk: bool = False) -> grpc.Channel:
+    return grpc.insecure_channel(address, options=_options(_CLIENT, bulk))
 
 
-def listen(address: str) -> tuple[grpc.Server, int]:
+def listen(address: str, bulk: bool = False) -> tuple[grpc.Server, int]:
     """A server that is bound but not started, and its port. Each stream holds a thread, and more calls are refused."""
     streams = 4 * MOST_WORKERS  # old and new links overlap, and a worker may host several blocks
-    options = list((_BOTH_ENDS | _SERVER).items())
+    options = _options(_SERVER, bulk)
     server = grpc.server(ThreadPoolExecutor(streams, "grpc"), options=options, maximum_concurrent_rpcs=streams)
     try:
         return server, server.add_insecure_port(address)
     except RuntimeError:
         raise InputError(f"cannot listen on {address}: the port is in use, or the host is not this machine") from None
+
+
+def _options(own: dict[str, int], bulk: bool) -> list[tuple[str, int]]:
+    return list((_BOTH_ENDS | own | (_BULK if bulk else _HEARTBEAT)).items())
 
 
 def join_address(host: str, port: int) -> str:

@@ -105,7 +105,8 @@ class GrpcLinks:
         with self._changing:
             if self._outboxes[rank].closed:
                 return
-            channel, route = dial(self.members[rank].address), f"{self._view} {self._assignment.rank} {rank}"
+            channel = dial(self.members[rank].address, bulk=True)
+            route = f"{self._view} {self._assignment.rank} {rank}"
             deliver: grpc.StreamUnaryMultiCallable[bytes, bytes] = channel.stream_unary(f"/{SERVICE}/Deliver")
             metadata = ("peermix-key", self._assignment.key), ("peermix-route", route)
             self._streams[rank] = channel, (call := deliver.future(self._chunks_for(rank), metadata=metadata))

@@ -130,7 +130,7 @@ class Worker:
 
     def _start(self, address: str) -> None:
         if self._server is None:
-            self._server, self._port = listen(address)
+            self._server, self._port = listen(address, bulk=True)
             self._peers.add_to(self._server)
             self._health = Health(self._server, healthy=False)
             self._server.start()
