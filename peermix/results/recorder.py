@@ -18,6 +18,7 @@ from peermix.errors import InputError, PeermixError, describe
 from peermix.results import folder as names
 from peermix.results.folder import ResultFolder
 from peermix.results.incidents import OF_TRAINING, Incidents
+from peermix.results.metrics import measured
 from peermix.results.report import render_report
 from peermix.results.resuming import Checkpoint
 from peermix.spec import ResolvedSpec, Spec
@@ -191,6 +192,7 @@ class Recorder:
     def _show(self, row: dict[str, Any]) -> None:
         stale = {*self._last_row, "covers"}
         self.summary = {key: each for key, each in self.summary.items() if key not in stale} | row
+        self.update(measured=measured([row]))
         self._last_row = row
 
     def _write_report(self, summary: Summary) -> None:
