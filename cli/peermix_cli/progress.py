@@ -7,13 +7,14 @@ from typing import Any, Protocol
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from peermix.results.formats import format_bytes
+from peermix.results.formats import format_bytes, format_number
+from peermix.results.metrics import headline, measured
 from peermix.results.recorder import ONGOING, Summary
 from peermix_cli.process import Interrupts
 
 POLL_SECONDS = 0.1
 PLAIN_LINE_SECONDS = 10  # between lines of progress where there is no terminal
-SHOWN = {"loss": ".4g", "accuracy": ".4f", "sd": ".4g", "consensus": ".2e"}
+BAR_COLUMNS = 36  # of a terminal, for the bar, the count and the time left
 
 
 class ForgivingOutput(io.FileIO):
@@ -45,7 +46,7 @@ def progress_bar() -> Progress:
 
 def follow(run: Run, interrupts: Interrupts) -> Summary:
     """The first interrupt stops the run in order, and the second at once."""
-    latest: Summary = {}
+    latest: Summary = {}  # evaluations are rarer than rows, so each metric keeps its last value
     obeyed, last_line = 0, time.monotonic()
     with progress_bar() as bar:
         task = bar.add_task("starting", total=None)
@@ -57,8 +58,9 @@ def follow(run: Run, interrupts: Interrupts) -> Summary:
                     run.stop()
                 else:
                     run.abort()
-            latest |= summary
-            text = figures(latest | {"consensus": None}) or "waiting for the workers and the data"  # to fit 80 columns
+            latest |= summary | {"measured": {*latest.get("measured", ()), *summary.get("measured", ())}}
+            room = console.width - BAR_COLUMNS if console.is_terminal else None
+            text = figures(latest, room) or "waiting for the workers and the data"
             bar.update(task, total=latest.get("rounds"), completed=latest.get("round", 0), description=text)
             bar.refresh()
             if not console.is_terminal and time.monotonic() - last_line > PLAIN_LINE_SECONDS:
@@ -68,6 +70,11 @@ def follow(run: Run, interrupts: Interrupts) -> Summary:
     return summary
 
 
-def figures(summary: Summary) -> str:
-    parts = [f"{name} {summary[name]:{style}}" for name, style in SHOWN.items() if summary.get(name) is not None]
-    return "  ".join([*parts, f"sent {format_bytes(summary['bytes_sent'])}"] if "bytes_sent" in summary else parts)
+def figures(summary: Summary, room: int | None = None) -> str:
+    """The metrics that this run has. The last ones give way where they would take more than `room` characters."""
+    keys = headline(measured([{key: summary.get(key) for key in summary.get("measured", ())}]))
+    parts = [f"{key} {format_number(summary[key])}" for key in keys]
+    sent = [f"sent {format_bytes(summary['bytes_sent'])}"] if "bytes_sent" in summary else []
+    while room is not None and len(parts) > 1 and len("  ".join(parts + sent)) > room:
+        parts.pop()
+    return "  ".join(parts + sent)

@@ -3,19 +3,21 @@
 import io
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from peermix.results.formats import format_bytes, format_number, format_percent
+from peermix.results.formats import format_bytes, format_number
+from peermix.results.metrics import VARIANTS, is_finite, measured, metric, split_variant
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_COLOURS = ("#3b5bdb", "#d9480f", "#0c8f6b")
-_DASHES = ("-", "--", ":")
+_COLOURS = ("#3b5bdb", "#d9480f", "#0c8f6b", "#9c36b5")
+_DASHES = ("-", "--", ":", "-.")
 _INK = "#596275"
+_FAULT = "#c98a00"
 _GRID = "#e6e9f0"
 _MARKED_POINTS = 30
 _LARGEST_DRAWABLE = 1e300
@@ -59,20 +61,8 @@ _SIGNED_LOG = _Scale(
     lambda height: ("-" if height < 0 else "") + _power_of_ten(abs(height)) if height else "0",
 )
 
-_X_AXES: Mapping[str, tuple[str, Callable[[float], str]]] = {
-    "round": ("round", lambda value: f"{value:,.0f}"),
-    "bytes_sent": ("bytes sent", format_bytes),
-}
-
-_PLOTS = (
-    _Plot("Loss", {"loss": "loss"}),
-    _Plot("Consensus distance", {"consensus": "consensus"}, logarithmic=True),
-    _Plot(
-        "Accuracy",
-        {"accuracy": "mean", "worst_accuracy": "worst agent", "average_model_accuracy": "average model"},
-        format_y=format_percent,
-    ),
-    _Plot("Distance from the optimum", {"sd": "solution (sd)", "od": "objective (od)", "gap": "largest gap"}),
+_DISTANCES = _Plot("Distance from the optimum", {"sd": "solution (sd)", "od": "objective (od)", "gap": "largest gap"})
+_COSTS = (
     _Plot("Bytes sent", {"bytes_sent": "sent"}, format_y=format_bytes),
     _Plot("Loss against bytes", {"loss": "loss"}, x="bytes_sent"),
 )
@@ -80,25 +70,38 @@ _PLOTS = (
 
 def points(rows: Sequence[Mapping[str, Any]], x: str, y: str) -> tuple[list[float], list[float]]:
     """The two columns, over the rows in which both are finite."""
-    kept = [row for row in rows if _is_finite(row.get(x)) and _is_finite(row.get(y))]
+    kept = [row for row in rows if is_finite(row.get(x)) and is_finite(row.get(y))]
     return [float(row[x]) for row in kept], [float(row[y]) for row in kept]
 
 
-def draw_figures(rows: Sequence[Mapping[str, Any]]) -> list[Drawing]:
+def draw_figures(rows: Sequence[Mapping[str, Any]], marked_rounds: Collection[int] = ()) -> list[Drawing]:
     """One drawing for each plot that these rows have something for."""
     drawings = []
-    for index, plot in enumerate(_PLOTS):
+    for index, plot in enumerate(_plots(measured(rows))):
         curves = {name: points(rows, plot.x, key) for key, name in plot.curves.items()}
         values = [y for _, ys in curves.values() for y in ys]
         if values:
             scale = _choose_scale(plot, values)
-            svg = _inline_svg(_draw(plot, curves, scale), id_prefix=f"figure{index}-")
-            drawings.append(Drawing(plot.title, scale.note, svg))
+            figure = _draw(plot, curves, scale)
+            for round in marked_rounds if plot.x == "round" else ():
+                figure.axes[0].axvline(round, color=_FAULT, linestyle="--", linewidth=0.8)
+            drawings.append(Drawing(plot.title, scale.note, inline_svg(figure, id_prefix=f"figure{index}-")))
     return drawings
 
 
-def _is_finite(value: object) -> bool:
-    return isinstance(value, int | float) and math.isfinite(value)
+def _plots(keys: Sequence[str]) -> list[_Plot]:
+    """A plot for each score, which its variants share."""
+    families: dict[str, dict[str, str]] = {}
+    for key in keys:
+        prefix, score = split_variant(key)
+        families.setdefault(score, {})[key] = VARIANTS.get(prefix, "mean")
+    plots = {}
+    for score, curves in families.items():
+        shown = metric(score if len(curves) > 1 else next(iter(curves)))
+        own = _Plot(shown.title, curves, format_y=shown.format, logarithmic=shown.logarithmic)
+        plot = _DISTANCES if score in _DISTANCES.curves else own
+        plots[plot.title] = plot
+    return [*plots.values(), *_COSTS]
 
 
 def _choose_scale(plot: _Plot, values: Sequence[float]) -> _Scale:
@@ -121,7 +124,7 @@ def _draw(plot: _Plot, curves: Mapping[str, tuple[list[float], list[float]]], sc
         if places:
             axes.plot(places, heights, label=name, color=colour, linestyle=dashes, linewidth=1.5, marker=marker, ms=3)
     if len(plot.curves) > 1:
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 0.98), ncols=3, frameon=False, fontsize=9, labelcolor=_INK)
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 0.98), ncols=4, frameon=False, fontsize=8, labelcolor=_INK)
     _label_axes(axes, plot, scale)
     return figure
 
@@ -129,7 +132,7 @@ def _draw(plot: _Plot, curves: Mapping[str, tuple[list[float], list[float]]], sc
 def _label_axes(axes: "Axes", plot: _Plot, scale: _Scale) -> None:
     from matplotlib.ticker import MaxNLocator
 
-    x_label, format_x = _X_AXES[plot.x]
+    x_label, format_x = metric(plot.x).title.lower(), metric(plot.x).format
     format_y = scale.decade_label or plot.format_y
     if scale.decade_label:
         low, high = axes.dataLim.intervaly
@@ -144,7 +147,7 @@ def _label_axes(axes: "Axes", plot: _Plot, scale: _Scale) -> None:
     axes.spines[:].set_visible(False)
 
 
-def _inline_svg(figure: "Figure", id_prefix: str) -> str:
+def inline_svg(figure: "Figure", id_prefix: str) -> str:
     """Only the <svg> element, without the namespaces that HTML implies, and with ids of its own."""
     buffer = io.StringIO()
     figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))

@@ -6,6 +6,7 @@ import pytest
 
 from peermix.results.formats import format_bytes, format_duration, format_number
 from peermix.results.report import render_report
+from peermix_cli.progress import figures
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 
@@ -25,7 +26,7 @@ def test_a_report_holds_headlines_figures_and_the_spec():
     page = render_report(SUMMARY, ROWS, "agents: 8\n")
     for text in ("ring of 8", ">finished<", "round 20 of 20", "0.4321", "87.5%", "2.5 MB", "agents: 8"):
         assert text in page
-    assert list(figure_notes(page)) == ["Loss", "Consensus distance", "Accuracy", "Bytes sent", "Loss against bytes"]
+    assert list(figure_notes(page)) == ["Loss", "Accuracy", "Consensus distance", "Bytes sent", "Loss against bytes"]
     assert figure_notes(page)["Consensus distance"] == "log scale"
     assert page.count("<svg") == 5
 
@@ -72,6 +73,36 @@ def test_a_run_without_rows_shows_its_error():
     page = render_report({"status": "failed", "error": "no such file: train.csv", "rounds": None}, [], "")
     assert "no such file: train.csv" in page
     assert "recorded no metrics" in page
+
+
+def test_any_metric_is_shown_and_variants_share_their_scores_figure():
+    rows = [{"round": 0, "auc": 0.5, "ensemble_auc": 0.625, "my_<own>": 7.25, "consensus": None, "note": "text"}]
+    page = render_report({}, rows, "")
+    assert list(figure_notes(page)) == ["AUC", "My &lt;own&gt;"]
+    assert re.findall(r"<dt>(.*)</dt>\s*<dd>(.*)</dd>", page) == [
+        ("AUC", "0.5"),
+        ("AUC, ensemble", "0.625"),
+        ("My &lt;own&gt;", "7.25"),
+    ]
+
+
+def test_a_degraded_run_says_where():
+    faults = [
+        {"round": 12, "kind": "worker-lost", "worker": "<w>", "agents": [2, 3]},
+        {"round": 15, "kind": "straggler", "agent": 5},
+    ]
+    page = render_report(SUMMARY | {"degraded": True, "faults": faults}, ROWS, "")
+    assert ">degraded<" in page
+    assert "round 12: worker &lt;w&gt; (agents 2, 3) was lost" in page
+    assert "round 15: agent 5 missed a deadline" in page
+    assert ">degraded<" not in render_report(SUMMARY, ROWS, "")
+
+
+def test_the_progress_line_shows_what_a_run_has_and_fits_its_room():
+    row = {"loss": 0.5, "rmse": 54.321, "worst_rmse": 60, "mine": 3}
+    summary = {"measured": list(row), "agents": 8, "bytes_sent": 2000} | row
+    assert figures(summary) == "loss 0.5  rmse 54.32  mine 3  sent 2 kB"
+    assert figures(summary, room=32) == "loss 0.5  rmse 54.32  sent 2 kB"
 
 
 def test_matplotlib_is_imported_only_to_draw():
