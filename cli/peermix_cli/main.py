@@ -1,6 +1,7 @@
 """The commands and their options. Each imports what it needs when it runs, so that `--help` never waits for torch."""
 
 import logging
+import shlex
 import signal
 import sys
 from pathlib import Path
@@ -25,6 +26,7 @@ SpecSource = Annotated[
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key, as in optimizer.lr=0.05.")
 ]
+ResultFolders = Annotated[list[Path], Argument(metavar="DIR...", help="Result folders, or a folder of them.")]
 Jobs = Annotated[int | None, Option(min=1, help="Processes that run trials.", show_default="one a core")]
 Port = Annotated[int | None, Option(min=0, max=65535, help="The dashboard's port.", show_default="any")]
 State = Annotated[Path, Option(envvar="PEERMIX_STATE", help="The folder with the coordinator's runs and tokens.")]
@@ -102,6 +104,37 @@ def check(source: SpecSource, settings: Settings = None) -> None:
     from peermix_cli.check import check_spec
 
     check_spec(source, settings or [])
+
+
+@app.command()
+def report(
+    folders: ResultFolders,
+    out: Annotated[Path, Option(metavar="FILE", help="Ends in .html, .pdf, .png, .csv or .tex.")],
+    against: Annotated[str, Option("--x", metavar="rounds|seconds|bytes", help="What curves run along.")] = "rounds",
+    metrics: Annotated[
+        list[str] | None, Option("--metric", metavar="NAME", help="Show only this; repeat for more.")
+    ] = None,
+    labels: Annotated[
+        list[str] | None, Option("--label", metavar="TEXT", help="Name the lines, one each, in their order.")
+    ] = None,
+) -> None:
+    """Compare runs: curves, final metrics and the specs' differences. Seeds of one spec are averaged."""
+    from peermix.comparison.reports import write_report
+
+    comparison = write_report(folders, out, against, metrics or [], labels or [])
+    print(f"{out}: {comparison.extent}")
+
+
+@app.command()
+def tensorboard(
+    folders: ResultFolders,
+    out: Annotated[Path, Option(metavar="LOGDIR", help="Gets a folder of events for each run.")],
+) -> None:
+    """Export runs' metrics, specs and events for TensorBoard."""
+    from peermix.comparison.boards import export
+
+    export(folders, out)
+    print(f"Exported. See it with `tensorboard --logdir {shlex.quote(str(out))}`.")
 
 
 @app.command()
