@@ -30,8 +30,13 @@ class Inbox:
     def weighted_pull(self, weights: Floats) -> Tensor:
         """Σ_j weight_ij (x_j − x_i) for each receiver i."""
         pull = torch.empty_like(self.own)
-        _weighted_pull(self.table.numpy(), self.edges.starts, self.edges.rows, weights, pull.numpy())
+        _weighted_pull(self.table.numpy(), self.edges.starts, self.edges.rows, weights, pull.numpy(), None)
         return pull
+
+    def add_weighted_pull(self, target: Tensor, gain: float) -> None:
+        """target += gain · `weighted_pull` at the edges' own weights, in one pass. `target` is no part of the table."""
+        table, edges = self.table.numpy(), self.edges
+        _weighted_pull(table, edges.starts, edges.rows, edges.weights, target.numpy(), table.dtype.type(gain))
 
     def distances(self, centers: Tensor) -> Floats:
         """‖x_j − center_i‖ for each edge, and 0 where nothing was heard. Past 1e154, in the maximum norm."""
@@ -76,23 +81,29 @@ def _distances(table: Any, starts: Any, rows: Any, weights: Any, centers: Any) -
 
 
 @compiled
-def _weighted_pull(table: Any, starts: Any, rows: Any, weights: Any, pull: Any) -> None:
+def _weighted_pull(table: Any, starts: Any, rows: Any, weights: Any, out: Any, gain: Any) -> None:
+    """Writes the pull to `out`, or with a `gain` adds that multiple of it."""
     number, width = table.dtype.type, table.shape[1]
     if width < NARROW:
         for c in range(width):
-            for i in range(len(pull)):
+            for i in range(len(out)):
                 total = number(0)
                 for edge in range(starts[i], starts[i + 1]):
                     if weights[edge] > 0:
                         total += number(weights[edge]) * (table[rows[edge], c] - table[i, c])
-                pull[i, c] = total
+                out[i, c] = total if gain is None else out[i, c] + gain * total
         return
+    scratch = np.empty(TILE, table.dtype)
     for first in range(0, width, TILE):
-        for i in range(len(pull)):
-            own, totals = table[i, first : first + TILE], pull[i, first : first + TILE]
+        for i in range(len(out)):
+            own, target = table[i, first : first + TILE], out[i, first : first + TILE]
+            totals = target if gain is None else scratch[: len(own)]
             totals[:] = 0
             for edge in range(starts[i], starts[i + 1]):
                 if weights[edge] > 0:
                     weight, heard = number(weights[edge]), table[rows[edge], first : first + TILE]
                     for c in range(len(totals)):
                         totals[c] += weight * (heard[c] - own[c])
+            if gain is not None:
+                for c in range(len(totals)):
+                    target[c] += gain * totals[c]

@@ -47,11 +47,17 @@ class Agents(Protocol):
     def descend(self, gradient: Tensor) -> None:
         """x_i ← x_i − η g_i, or whichever step the optimizer takes. Uses `gradient` up."""
 
+    def learn(self) -> None:
+        """`descend(gradient())`, but quicker."""
+
     def descend_one(self, row: int, gradient: Tensor, tick: int) -> None:
         """The same for one agent, on its own count of steps."""
 
     def pull(self, inbox: Inbox) -> Tensor:
         """F(x_i, {x_j}) − x_i under the run's aggregator; by default Σ_j W_ij (x_j − x_i)."""
+
+    def mix(self, inbox: Inbox, gain: float) -> None:
+        """x_i ← x_i + gain · pull_i"""
 
     def generators(self, purpose: str) -> Generators:
         """Each agent's randomness for this round."""

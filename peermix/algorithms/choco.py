@@ -3,7 +3,6 @@ import torch
 from peermix.algorithms.base import Agents, Exchange
 from peermix.algorithms.compressing import Compressing
 from peermix.arrays import Memory
-from peermix.primitives import add_scaled
 
 
 class Choco(Compressing):
@@ -24,9 +23,9 @@ class Choco(Compressing):
 
     def step(self, agents: Agents, exchange: Exchange, state: Memory) -> None:
         x, public = agents.x, state["public"]
-        agents.descend(agents.gradient())
+        agents.learn()
         inbox = public.advance(self.compressor.encode(x - public.own, agents.generators("compress")))
-        add_scaled(x, agents.pull(inbox), self.gain)
+        agents.mix(inbox, self.gain)
 
     def repair(self, agents: Agents, exchange: Exchange, state: Memory, restarted: bool) -> None:
         if restarted:

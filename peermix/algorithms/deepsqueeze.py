@@ -3,7 +3,6 @@ import torch
 from peermix.algorithms.base import Agents, Exchange
 from peermix.algorithms.compressing import Compressing
 from peermix.arrays import Memory
-from peermix.primitives import add_scaled
 
 LEAST_SHARE = 0.3  # of choco's γ
 
@@ -31,12 +30,12 @@ class DeepSqueeze(Compressing):
 
     def step(self, agents: Agents, exchange: Exchange, state: Memory) -> None:
         x, error = agents.x, state["error"]
-        agents.descend(agents.gradient())
+        agents.learn()
         exchange.post(self.compressor.encode(error.add_(x), agents.generators("compress")))
         heard = exchange.collect()
         c = x.new_zeros(len(next(iter(heard.values()))), x.shape[1])
         self.compressor.add_decoded(c, heard)
-        add_scaled(x, agents.pull(exchange.inbox(c)), self.gain)
+        agents.mix(exchange.inbox(c), self.gain)
         error -= c[: len(x)]
 
     def repair(self, agents: Agents, exchange: Exchange, state: Memory, restarted: bool) -> None:

@@ -1,7 +1,6 @@
 from peermix.algorithms.base import Agents, Algorithm, Exchange
 from peermix.arrays import Memory
 from peermix.kinds import Positive
-from peermix.primitives import add_scaled
 
 
 class Gossip(Algorithm):
@@ -19,4 +18,4 @@ class Gossip(Algorithm):
 
     def step(self, agents: Agents, exchange: Exchange, state: Memory) -> None:
         exchange.post({"x": agents.x})
-        add_scaled(agents.x, agents.pull(exchange.inbox(exchange.collect()["x"])), self.gamma)
+        agents.mix(exchange.inbox(exchange.collect()["x"]), self.gamma)

@@ -12,4 +12,4 @@ class Local(Algorithm):
     kind: str = "local"
 
     def step(self, agents: Agents, exchange: Exchange, state: Memory) -> None:
-        agents.descend(agents.gradient())
+        agents.learn()

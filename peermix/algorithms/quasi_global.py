@@ -29,6 +29,6 @@ class QuasiGlobal(Algorithm):
         add_scaled(direction, momentum, self.beta)
         agents.descend(direction)
         exchange.post({"x": x})
-        x += agents.pull(exchange.inbox(exchange.collect()["x"]))
+        agents.mix(exchange.inbox(exchange.collect()["x"]), 1.0)
         if agents.step_size:
             add_scaled(momentum.mul_(self.beta), before.sub_(x), (1 - self.beta) / agents.step_size)

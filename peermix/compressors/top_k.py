@@ -1,4 +1,5 @@
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,8 +10,10 @@ from peermix.arrays import Indices, Tensors
 from peermix.compressors.base import Generators
 from peermix.compressors.packing import pack_indices, unpack_indices
 from peermix.compressors.sparse import Sparse
+from peermix.primitives import compiled
 
 TUNED_GAMMA = {0.01: 0.0375, 0.1: 0.15, 0.5: 0.45, 1.0: 1.0}  # by density; up to 0.5, from Koloskova et al. 2019
+STRETCH = 4096
 SAMPLE_STRIDE = 61  # a prime, so that the sample does not follow one column of a weight matrix
 
 
@@ -40,17 +43,37 @@ def largest(vector: NDArray[np.floating], k: int) -> Indices:
     A sample gives a threshold that slightly more than k values pass, so that only those need ranking.
     """
     # As integers, magnitudes keep their order and NaN ranks first: a diverged agent still sends k values.
-    magnitudes = np.abs(vector).view(f"i{vector.itemsize}")
-    sample, expected = magnitudes[::SAMPLE_STRIDE], k / SAMPLE_STRIDE
+    bits = vector.view(f"i{vector.itemsize}")
+    unsigned = bits.dtype.type(np.iinfo(bits.dtype).max)
+    sample, expected = bits[::SAMPLE_STRIDE] & unsigned, k / SAMPLE_STRIDE
     threshold = _kth_largest(sample, min(len(sample), math.ceil(expected + 4 * math.sqrt(expected) + 2)))
-    candidates = np.flatnonzero(magnitudes >= threshold)
+    candidates: Indices = _at_least(bits, unsigned, bits.dtype.type(threshold))
     if len(candidates) < k:
         candidates = np.arange(len(vector))
-    survivors = magnitudes[candidates]
+    survivors = bits[candidates] & unsigned
     cut = _kth_largest(survivors, k)
     chosen = survivors > cut
     chosen[np.flatnonzero(survivors == cut)[: k - np.count_nonzero(chosen)]] = True
     return candidates.compress(chosen)
+
+
+@compiled
+def _at_least(bits: Any, unsigned: Any, threshold: Any) -> Any:
+    """`np.flatnonzero(bits & unsigned >= threshold)`, in one pass. Flags are read eight at a time, as most are 0."""
+    found, count = np.empty(len(bits) + 8, np.int64), 0
+    flags = np.zeros(STRETCH, np.uint8)
+    words = flags.view(np.uint64)
+    for first in range(0, len(bits), STRETCH):
+        stretch = bits[first : first + STRETCH]
+        for i in range(len(stretch)):
+            flags[i] = bits.dtype.type(stretch[i] & unsigned) >= threshold
+        flags[len(stretch) :] = 0
+        for word in range(len(words)):
+            if words[word]:
+                for i in range(8 * word, 8 * word + 8):
+                    found[count] = first + i
+                    count += flags[i]
+    return found[:count]
 
 
 def _kth_largest(values: NDArray[np.integer], k: int) -> int:

@@ -3,6 +3,7 @@
 import numpy as np
 from torch import Tensor
 
+from peermix.aggregators.mean import Mean
 from peermix.arrays import Memory, Tensors
 from peermix.compressors.base import Generators
 from peermix.inbox import Inbox
@@ -11,6 +12,8 @@ from peermix.primitives import add_scaled, square_norms
 from peermix.spec import ResolvedSpec
 from peermix.state import Stateful
 from peermix.tasks.base import Learner
+
+LARGE_MODEL = 2**19  # bytes
 
 
 class BlockAgents(Stateful):
@@ -59,6 +62,15 @@ class BlockAgents(Stateful):
         else:
             self._descend(self.x, gradient, self._optimizer_state, self.tick, slice(None))
 
+    def learn(self) -> None:
+        if self.x[0].nbytes < LARGE_MODEL:
+            self.descend(self.gradient())
+            return
+        for row in range(len(self.x)):  # an agent at a time, while its gradient is still in the cache
+            gradient = self.learner.gradient(self.x, self.tick, slice(row, row + 1))
+            if row not in self.resting:
+                self.descend_one(row, gradient, self.tick)
+
     def descend_one(self, row: int, gradient: Tensor, tick: int) -> None:
         rows = slice(row, row + 1)
         state = {name: part[rows] for name, part in self._optimizer_state.items()}
@@ -66,6 +78,12 @@ class BlockAgents(Stateful):
 
     def pull(self, inbox: Inbox) -> Tensor:
         return self._spec.aggregator.pull(inbox, self._rule_memory)
+
+    def mix(self, inbox: Inbox, gain: float) -> None:
+        if isinstance(self._spec.aggregator, Mean) and inbox.table.data_ptr() != self.x.data_ptr():
+            inbox.add_weighted_pull(self.x, gain)
+        else:
+            add_scaled(self.x, self.pull(inbox), gain)
 
     def generators(self, purpose: str) -> Generators:
         return self.block.generators(purpose, self.round)

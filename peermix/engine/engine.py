@@ -99,7 +99,7 @@ class Engine(Stateful):
             self.exchange.screen.name_straggler(self.block.agents[row], round)
         with self._paced():
             for agents.tick in range((round - 1) * steps + 1, round * steps):
-                agents.descend(agents.gradient())
+                agents.learn()
             agents.tick = round * steps
             algorithm.step(agents, self.exchange, self.memory)
         while self.courier.stragglers:
@@ -165,4 +165,5 @@ class Engine(Stateful):
         """The first call after installation takes seconds, which would otherwise count as training time."""
         inbox = self.exchange.blank_inbox(like=self.agents.x)
         add_scaled(inbox.own, self.spec.aggregator.pull(inbox, {}), 1.0)
+        inbox.add_weighted_pull(inbox.own.clone(), 1.0)
         all_finite(inbox.table)
