@@ -14,10 +14,12 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from peermix.errors import InputError
 from peermix.kinds import Kind, suggestion
 from peermix.spec import Spec, parse
+from peermix.text import decoded
 
 BUILT_IN = Path(__file__).parent / "studies"
 LARGEST_SPEC = 8 * 2**20  # bytes
 UNREADABLE = (YAMLError, ValueError, LookupError, TypeError, AttributeError, RecursionError)  # odd YAML tags raise any
+PASTED = {"\u00a0": "a no-break space, not a plain one", "\t": "a tab, not spaces", "```": "a Markdown code fence"}
 
 Document = dict[str, Any]
 
@@ -70,14 +72,29 @@ def decode(content: bytes, source: str, is_json: bool) -> Document:
     if len(content) > LARGEST_SPEC:
         raise InputError(f"{source}: a spec may take at most {LARGEST_SPEC >> 20} MiB")
     try:
-        document = json.loads(content, object_pairs_hook=_without_repeats) if is_json else _yaml().load(content)
+        text = decoded(content)
+        is_json &= bool(text.strip())  # to YAML an empty file is no syntax error, and gets the message below
+        document = json.loads(text, object_pairs_hook=_without_repeats) if is_json else _yaml().load(text)
+    except UnicodeDecodeError:
+        raise InputError(f"{source}: cannot be read: it is not UTF-8 text; save it as UTF-8") from None
     except MarkedYAMLError as error:
-        raise InputError(f"{source}, line {error.problem_mark.line + 1}: {error.problem}") from None
+        number = error.problem_mark.line + 1
+        raise InputError(f"{source}, line {number}: {error.problem}{_likely_cause(text, number)}") from None
+    except json.JSONDecodeError as error:
+        cause = _likely_cause(text, error.lineno) or "; JSON allows no comments, and no comma after a last item"
+        raise InputError(f"{source}: cannot be read: {error}{cause}") from None
     except UNREADABLE as error:
         raise InputError(f"{source}: cannot be read: {error}") from None
     if not isinstance(document, dict):
         raise InputError(f"{source}: a spec is a mapping of keys such as `task` and `rounds`")
     return document
+
+
+def _likely_cause(text: str, number: int) -> str:
+    """A parser often stumbles one line after it."""
+    lines = list(enumerate(text.split("\n"), 1))[max(0, number - 2) : number]
+    causes = (f"; line {at} has {cause}" for at, line in lines for mark, cause in PASTED.items() if mark in line)
+    return next(causes, "")
 
 
 def as_yaml(document: Document) -> str:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from peermix.errors import InputError
+from peermix.text import decoded
 from peermix.topologies.edges import AGENT_LIMIT
 
 # A spreadsheet's #N/A or #REF! is a broken cell, not a comment.
@@ -18,7 +19,7 @@ RECEIVER_HEADINGS = {"target", "to", "receiver", "destination", "dst"}
 def read_edge_list(path: Path) -> tuple[tuple[int, int], ...]:
     """The (sender, receiver) pairs. Titles and column names may come before the first of them."""
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        lines = decoded(path.read_bytes()).splitlines()
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from peermix.documents import as_yaml, load_spec
+from peermix.documents import as_yaml, decode, load_spec
 from peermix.engine.engine import Engine
 from peermix.errors import InputError
 from peermix.spec import Spec, parse
@@ -100,3 +100,19 @@ def test_the_filled_in_spec_repeats_the_run(tmp_path):
     assert resolved["algorithm"]["gamma"] == pytest.approx(3.75 * 9 / 985, rel=0.01)
     (tmp_path / "spec.yaml").write_text(as_yaml(resolved))
     assert run(load_spec(str(tmp_path / "spec.yaml")).as_document()).rows == run(document).rows
+
+
+@pytest.mark.parametrize(
+    ("content", "is_json", "cause"),
+    [
+        ("name:\u00a0a\nagents: 8".encode(), False, "line 1 has a no-break space"),
+        (b"task:\n\tkind: quadratic", False, "line 2 has a tab"),
+        (b"```json\n{}\n```", True, "line 1 has a Markdown code fence"),
+        (b"// mine\n{}", True, "JSON allows no comments"),
+        (b"", True, "a spec is a mapping"),
+        ("name: Zürich".encode("cp1252"), False, "save it as UTF-8"),
+    ],
+)
+def test_a_file_that_cannot_be_parsed_gets_its_likely_cause(content, is_json, cause):
+    with pytest.raises(InputError, match=cause):
+        decode(content, "spec", is_json)

@@ -240,8 +240,10 @@ def test_unclear_edge_lists(tmp_path, text, message):
 
 def test_unreadable_files(tmp_path):
     (tmp_path / "wide.txt").write_text("0 1", encoding="utf-16")
+    assert neighbours(build("file", 2, path=tmp_path / "wide.txt"), 0) == [1]
+    (tmp_path / "latin.txt").write_text("# Zürich\n0 1", encoding="cp1252")
     (tmp_path / "cut.graphml").write_text("<graphml><graph")
-    for name in ("missing.txt", "missing.graphml", "wide.txt", "cut.graphml"):
+    for name in ("missing.txt", "missing.graphml", "latin.txt", "cut.graphml"):
         with pytest.raises(InputError, match=f"^topology: .*{name}"):
             build("file", 2, path=tmp_path / name)
 
