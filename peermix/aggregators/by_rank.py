@@ -9,7 +9,7 @@ from peermix.inbox import Inbox
 
 
 class Median(Aggregator):
-    """Of all values, one's own included; the mean of the middle two for an even count."""
+    """Each coordinate's median, one's own value included; the mean of the middle two for an even count."""
 
     kind: str = "median"
 

@@ -1,4 +1,6 @@
-"""Our own rule, with nothing to tune. docs/defences.md gives the reasons for each part, and its assumptions."""
+"""Our own rule, with nothing to tune: it clips each edge, and fades out those that pull steadily.
+
+docs/defences.md gives the reasons for each part, and its assumptions."""
 
 import math
 from typing import NamedTuple

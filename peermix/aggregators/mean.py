@@ -6,6 +6,8 @@ from peermix.inbox import Inbox
 
 
 class Mean(Aggregator):
+    """The weighted mean, Σ_j W_ij x_j, which resists no liar."""
+
     kind: str = "mean"
 
     def pull(self, inbox: Inbox, memory: Memory) -> Tensor:

@@ -15,7 +15,9 @@ POLL_SECONDS = 0.001
 
 
 class Adpsgd(Algorithm):
-    """Asynchronous decentralized SGD (Lian et al. 2018). Each agent, at its own pace and again and again:
+    """Asynchronous decentralized SGD (Lian et al. 2018).
+
+    Each agent, at its own pace and again and again:
 
     takes g_i at x_i; meanwhile x_i, x_j ← (x_i + x_j) / 2 with one random neighbour; then x_i ← x_i − η g_i.
 

@@ -9,6 +9,8 @@ from peermix.kinds import Number, Positive
 
 
 class Constant(Attack):
+    """Sends `value` in every coordinate."""
+
     kind: str = "constant"
     value: Number = LARGE
 
@@ -30,6 +32,8 @@ class Noise(Attack):
 
 
 class NotANumber(Attack):
+    """Sends NaN in every coordinate."""
+
     kind: str = "nan"
 
     def forge(self, scene: Scene, memory: Memory) -> Tensor:
@@ -37,6 +41,8 @@ class NotANumber(Attack):
 
 
 class Silent(Attack):
+    """Sends nothing."""
+
     kind: str = "silent"
 
     def forge(self, scene: Scene, memory: Memory) -> None:

@@ -7,6 +7,8 @@ from peermix.attacks.base import Attack, Scene
 
 
 class SignFlip(Attack):
+    """Sends the negative of what an honest agent would."""
+
     uses_own_value = True
 
     kind: str = "sign-flip"

@@ -5,6 +5,8 @@ from peermix.compressors.base import Compressor, Generators
 
 
 class Identity(Compressor):
+    """Sends every coordinate as it is."""
+
     kind: str = "none"
 
     def encode(self, vectors: Tensor, generators: Generators) -> Tensors:

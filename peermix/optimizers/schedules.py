@@ -20,6 +20,8 @@ class Schedule(Kind):
 
 
 class Constant(Schedule):
+    """The full step size throughout."""
+
     kind: str = "constant"
 
     def scale(self, round: int, rounds: int) -> float:
@@ -50,6 +52,8 @@ class Steps(Schedule):
 
 
 class Cosine(Schedule):
+    """Half a cosine wave, from the full step size down to the share `floor`."""
+
     kind: str = "cosine"
     floor: NonNegative = 0.0
 
@@ -68,6 +72,8 @@ class Inverse(Schedule):
 
 
 class InverseSqrt(Inverse):
+    """1/√t, with t as in `inverse`."""
+
     kind: str = "inverse-sqrt"
 
     def scale(self, round: int, rounds: int) -> float:

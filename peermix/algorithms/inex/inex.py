@@ -21,7 +21,9 @@ from peermix.tasks.classification import Classification
 
 
 class Inex(Algorithm):
-    """Inex-SGD. With h_i agent i's network, ξ_i the batch that it shows and P the penalty, the agents jointly descend
+    """Inex-SGD: agents compare their outputs on shared inputs, so their models may differ.
+
+    With h_i agent i's network, ξ_i the batch that it shows and P the penalty, the agents jointly descend
 
         Σ_i loss_i + c Σ_i Σ_{j that hears i} P(h_j(ξ_i), h_i(ξ_i))
 

@@ -27,6 +27,8 @@ class Penalty(Kind):
 
 
 class Logits(Penalty):
+    """Half the squared distance between the logits."""
+
     kind: str = "logits"
     weight: NonNegative = 0.01
 
@@ -35,6 +37,8 @@ class Logits(Penalty):
 
 
 class Probabilities(Penalty):
+    """Half the squared distance between the class probabilities."""
+
     kind: str = "probabilities"
     weight: NonNegative = 1.0
 

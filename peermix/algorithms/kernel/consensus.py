@@ -37,7 +37,9 @@ class GrowingPenalty(Config):
 
 
 class KernelConsensus(Algorithm):
-    """Koppel et al. (2018). With ξ_n the inputs of agent i's batch, and ε = Kη^1.5:
+    """Agents learn sparse kernel expansions, and are penalized for disagreeing (Koppel et al. 2018).
+
+    With ξ_n the inputs of agent i's batch, and ε = Kη^1.5:
 
     h_i ← KOMP_ε( (1 − ηλ) h_i − η Σ_n [∂loss(h_i(ξ_n), y_n) + c Σ_{j ∈ N(i)} (h_i − h_j)(ξ_n)] κ(ξ_n, ·) )
     """

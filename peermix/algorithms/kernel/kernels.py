@@ -26,6 +26,8 @@ class Kernel(Kind):
 
 
 class Linear(Kernel):
+    """The inner product, with a bias."""
+
     kind: str = "linear"
 
     def fitted(self, holdings: Holdings) -> Gram:
@@ -33,6 +35,8 @@ class Linear(Kernel):
 
 
 class Chi2(Kernel):
+    """The exponential χ² kernel, which suits histograms."""
+
     kind: str = "chi2"
     bandwidth: Bandwidth | None = None
 
@@ -44,6 +48,8 @@ class Chi2(Kernel):
 
 
 class Rbf(Kernel):
+    """The Gaussian kernel with one bandwidth."""
+
     kind: str = "rbf"
     bandwidth: Bandwidth | None = None
 
@@ -53,6 +59,8 @@ class Rbf(Kernel):
 
 
 class Gaussian(Kernel):
+    """The Gaussian kernel with a bandwidth for each coordinate."""
+
     kind: str = "gaussian"
     bandwidths: tuple[Bandwidth, ...] | None = None
 

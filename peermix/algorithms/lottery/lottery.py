@@ -21,7 +21,9 @@ USUAL_SEARCH_ROUNDS, MOST_PERCENT_OF_RUN = 300, 30
 
 
 class Lottery(Algorithm):
-    """The first rounds search for one mask m, which is handed to all. The rest are `dpsgd` on what it keeps:
+    """Finds a sparse subnetwork, and trains only that.
+
+    The first rounds search for one mask m, which is handed to all. The rest are `dpsgd` on what it keeps:
 
     x_i ← m · (Σ_j W_ij x_j − η g_i)
     """

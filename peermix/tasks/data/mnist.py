@@ -12,6 +12,8 @@ from peermix.tasks.data.idx import read_idx
 
 
 class Mnist(Data):
+    """70,000 handwritten digits of 28x28 pixels (LeCun, Cortes and Burges)."""
+
     kind: str = "mnist"
     path: SpecPath | None = None
 
@@ -44,6 +46,8 @@ class Mnist(Data):
 
 
 class FashionMnist(Mnist):
+    """70,000 pictures of clothing in MNIST's format (Xiao, Rasul and Vollgraf)."""
+
     kind: str = "fashion-mnist"
 
     classes = ("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot")
