@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from typing import Any, ClassVar, Literal
 
 from torch import Tensor
@@ -22,6 +23,7 @@ class Facts(Config):
     dtype: Literal["float32", "float64"]
     rounds_per_epoch: float | None = None
     data_checksum: int = 0
+    plugins: dict[str, str] = {}  # noqa: RUF012 (for each kind that came from a file, that file's digest)
     for_summary: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
 
     def rounds_in(self, epochs: float) -> int:
@@ -35,6 +37,7 @@ class Learner(ABC, Stateful):
 
     facts: Facts
     start_alike: bool
+    frozen_names: Collection[str] = ()  # the entries of `state_dict` that never change, and that all agents share
 
     @abstractmethod
     def initial(self) -> Tensor: ...

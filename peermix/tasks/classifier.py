@@ -13,7 +13,7 @@ from peermix.randomness import derived_seed
 from peermix.tasks.base import EVERYONE, Learner
 from peermix.tasks.holdings import Holdings
 from peermix.tasks.models.base import Model
-from peermix.tasks.network import Network
+from peermix.tasks.network import Network, check_fit
 
 if TYPE_CHECKING:
     from peermix.tasks.classification import Classification
@@ -37,7 +37,7 @@ class Classifier(Learner):
         self._buffers = self._stack([network.initial_buffers for network in self.networks])
         self._loss_totals, self._batches = [0.0] * len(block), [0] * len(block)
         self._flipped_from: dict[int, int] = {}
-        self.start_alike = task.comparable
+        self.start_alike, self.frozen_names = task.comparable, self.networks[0].frozen_names
         self.facts = holdings.facts(parameters=max(len(network.initial) for network in self.networks))
 
     def initial(self) -> Tensor:
@@ -112,6 +112,7 @@ class Classifier(Learner):
         with _seeded:
             torch.default_generator.manual_seed(derived_seed(self.holdings.seed, "model"))
             module = model.build(self.holdings.shape, len(self.holdings.classes))
+            check_fit(module, self.holdings.scaled(self.holdings.test.inputs[:2]), len(self.holdings.classes))
         if self._task.batch_size == 1 and any(isinstance(layer, nn.BatchNorm1d) for layer in module.modules()):
             raise InputError("task.batch_size: batch normalization needs at least 2 samples")
         return Network(module)

@@ -20,6 +20,13 @@ def accelerate(module: nn.Module) -> None:
             layer.__class__ = OneDnnLinear
 
 
+def decelerate(module: nn.Module) -> None:
+    """Plain layers again, which run on any device and unpickle without peermix."""
+    for layer in module.modules():
+        if type(layer) is OneDnnLinear:
+            layer.__class__ = nn.Linear  # type: ignore[assignment]
+
+
 class OneDnnLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         outputs: Tensor = _Product.apply(input.reshape(-1, self.in_features), self.weight, self.bias)

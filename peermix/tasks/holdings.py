@@ -43,7 +43,8 @@ class Holdings:
         self.shape, self.classes, self._peak = tuple(train.inputs.shape[1:]), train.classes, train.peak
         if task.augment and len(self.shape) == 1:
             raise InputError(f"task.augment: crops and mirrors images, but `{task.data.kind}` has vectors of features")
-        self._mean, self._std = _moments(train)
+        self._ready = train.ready
+        self._mean, self._std = (0.0, 1.0) if train.ready else _moments(train)
         self._checksum = _checksum(train.inputs, train.labels, self.test.inputs, self.test.labels)
         dealt = self._set_probe_aside(train) if probe else np.arange(len(train.labels))
         self.dealt, self._population = len(dealt), block.placement.agents
@@ -78,6 +79,8 @@ class Holdings:
 
     def scaled(self, inputs: Tensor, peak: int | None = None) -> Tensor:
         """Stored inputs as a model takes them. `peak` is for those of another set than the training set."""
+        if self._ready:
+            return inputs.clone()
         factor = 1 / ((peak or self._peak) * self._std)
         return inputs.to(torch.float32, copy=True).mul_(factor).sub_(self._mean / self._std)
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from peermix.arrays import Tensors
+from peermix.errors import InputError
 from peermix.tasks.fast_linear import accelerate
 
 
@@ -26,13 +27,23 @@ class Network:
 
     Every agent therefore computes on the same shapes at the same addresses, which keeps its bits independent of its
     row in the block. Rows may be longer than this architecture needs.
+
+    Frozen parameters stay here, and are in no agent's row. Nor are the statistics of a frozen batch norm, which keeps
+    to eval mode.
     """
 
     def __init__(self, module: nn.Module) -> None:
         accelerate(module)
         self.module = module
         self._trainable = [parameter for parameter in module.parameters() if parameter.requires_grad]
-        self._buffers = list(module.buffers())
+        if not self._trainable:
+            raise InputError("task.model: has no trainable parameters")
+        self._frozen_norms = [layer for layer in module.modules() if _is_frozen_norm(layer)]
+        frozen = {id(parameter) for parameter in module.parameters() if not parameter.requires_grad}
+        frozen |= {id(buffer) for layer in self._frozen_norms for buffer in layer.buffers()}
+        self.frozen_names = {name for name, part in module.state_dict(keep_vars=True).items() if id(part) in frozen}
+        self._buffers = [buffer for buffer in module.buffers() if id(buffer) not in frozen]
+        self._set_mode(training=True)
         self._flat = nn.utils.parameters_to_vector(self._trainable).detach()
         nn.utils.vector_to_parameters(self._flat, self._trainable)
         self.initial = self._flat.clone()
@@ -40,8 +51,8 @@ class Network:
         self.save_buffers(self.initial_buffers)
 
     def load(self, parameters: Tensor, buffers: Tensor, training: bool) -> None:
-        if self.module.training != training:
-            self.module.train(training)
+        if self._training != training:
+            self._set_mode(training)
         self._flat.copy_(parameters[: len(self._flat)])
         for buffer, values in self._beside_buffers(buffers):
             buffer.data.copy_(values)  # unseen by autograd, which may hold another agent's pass
@@ -67,9 +78,36 @@ class Network:
     def state_dict(self) -> Tensors:
         return {name: tensor.clone() for name, tensor in self.module.state_dict().items()}
 
+    def _set_mode(self, training: bool) -> None:
+        self._training = training
+        self.module.train(training)
+        for layer in self._frozen_norms:
+            layer.eval()
+
     def _beside_buffers(self, row: Tensor) -> list[tuple[Tensor, Tensor]]:
         pairs, start = [], 0
         for buffer in self._buffers:
             pairs.append((buffer, row[start : start + buffer.numel()].view_as(buffer)))
             start += buffer.numel()
         return pairs
+
+
+def _is_frozen_norm(layer: nn.Module) -> bool:
+    if not isinstance(layer, nn.modules.batchnorm._BatchNorm):
+        return False
+    return layer.affine and not any(parameter.requires_grad for parameter in layer.parameters())
+
+
+@torch.no_grad()
+def check_fit(module: object, inputs: Tensor, outputs: int) -> None:
+    """Refuse a model that cannot turn a batch of these inputs into rows of at least so many outputs."""
+    if not isinstance(module, nn.Module):
+        raise InputError(f"task.model: must be an `nn.Module`, but is a {type(module).__name__}")
+    batch = f"a {str(inputs.dtype).removeprefix('torch.')} batch of shape {list(inputs.shape)}"
+    try:
+        found = module.eval()(inputs)
+    except (RuntimeError, ValueError, TypeError, IndexError) as error:
+        raise InputError(f"task.model: fails on {batch}: {error}") from error
+    if not (isinstance(found, Tensor) and found.dim() == 2 and len(found) == len(inputs) and found.shape[1] >= outputs):
+        gives = list(found.shape) if isinstance(found, Tensor) else f"a {type(found).__name__}"
+        raise InputError(f"task.model: turns {batch} into {gives}, not a tensor of shape {[len(inputs), outputs]}")

@@ -19,6 +19,7 @@ class Samples:
     labels: Tensor  # int64, indices into `classes`
     classes: tuple[str, ...]
     peak: int = 255  # the input value that stands for 1; give 1 for features
+    ready: bool = False  # whether models take the inputs as they are, unscaled, of whatever shape and type
 
 
 class Data(Kind):
