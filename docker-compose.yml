@@ -1,5 +1,6 @@
 # docker compose up                                   starts it all, and logs a sign-in link
 # docker compose exec coordinator peermix token       prints the API token
+# PEERMIX_PLUGINS=plugins/mine.py docker compose up   adds kinds of your own, from files under ./plugins
 
 x-peermix: &peermix
   build:
@@ -24,9 +25,10 @@ services:
     environment:
       PEERMIX_TOKEN: ${PEERMIX_TOKEN:-}
       PEERMIX_JOIN_TOKEN: ${PEERMIX_JOIN_TOKEN:-}
+      PEERMIX_PLUGINS: ${PEERMIX_PLUGINS:-}
     ports: ["127.0.0.1:${PEERMIX_PORT:-8000}:8000"]
     networks: [mesh, front]
-    volumes: ["state:/state", "join:/join"]
+    volumes: ["state:/state", "join:/join", "./plugins:/home/peermix/plugins:ro"]
 
   worker:
     <<: *peermix
@@ -38,12 +40,13 @@ services:
       - --data-root=/data
     environment:
       XDG_STATE_HOME: /state
+      PEERMIX_PLUGINS: ${PEERMIX_PLUGINS:-}
     deploy:
       replicas: 4
     depends_on:
       coordinator: {condition: service_healthy}
     networks: [mesh]
-    volumes: ["join:/join:ro", "./data:/data:ro", "checkpoints:/state"]
+    volumes: ["join:/join:ro", "./data:/data:ro", "./plugins:/home/peermix/plugins:ro", "checkpoints:/state"]
 
 networks:
   mesh: {internal: true}  # workers reach each other and the coordinator, and nothing else

@@ -10,7 +10,7 @@ that a spec may set and the behaviour, and registers itself by giving `kind` a d
 import difflib
 import importlib
 import pkgutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
@@ -26,6 +26,8 @@ from pydantic import (
     ValidationInfo,
     model_validator,
 )
+
+from peermix.errors import InputError
 
 
 def _not_boolean(value: Any) -> Any:
@@ -100,7 +102,22 @@ class Kind(Config):
         if cls._is_slot():
             cls.kinds = {}
         elif isinstance(name := cls.model_fields["kind"].default, str):
+            cls._check_newcomer(name)
             cls.kinds[name] = cls
+
+    @classmethod
+    def _check_newcomer(cls, name: str) -> None:
+        if missing := sorted(cls.__abstractmethods__):
+            raise InputError(f"class {cls.__name__} must define {', '.join(f'`{each}`' for each in missing)}")
+        if (holder := cls.kinds.get(name)) is None:
+            return
+        # A notebook's cell may be run again, even with its class renamed.
+        same_place = holder.__module__ == cls.__module__
+        if same_place and cls.__module__ == "__main__" and not issubclass(cls, holder):
+            return
+        if not (same_place and holder.__qualname__ == cls.__qualname__):
+            whose = "a built-in kind" if is_built_in(holder) else f"class {holder.__name__}"
+            raise InputError(f'`{name}` is the name of {whose}; give class {cls.__name__} its own `kind: str = "..."`')
 
     @classmethod
     def _is_slot(cls) -> bool:
@@ -115,9 +132,23 @@ class Kind(Config):
         if not isinstance(keys, dict) or "kind" not in keys:
             raise ValueError(f"needs a `kind`; choose from {', '.join(sorted(cls.kinds))}")
         if (name := str(keys["kind"])) not in cls.kinds:
-            raise ValueError(f"unknown kind `{name}`; {suggestion(name, cls.kinds)}")
+            raise ValueError(f"unknown kind `{name}`; {suggestion(name, cls.kinds)} (your own need --plugin FILE)")
         chosen: Self = cls.kinds[name].model_validate(keys, context=info.context)
         return chosen
+
+
+def is_built_in(kind: type[Kind]) -> bool:
+    return kind.__module__.startswith("peermix.")
+
+
+def kinds_in(part: object) -> Iterator[Kind]:
+    """Every kind that a spec, or a part of one, names."""
+    if isinstance(part, Kind):
+        yield part
+    inner = part.__dict__.values() if isinstance(part, Config) else part if isinstance(part, list | tuple) else ()
+    for each in inner:
+        if isinstance(each, Config | list | tuple):
+            yield from kinds_in(each)
 
 
 def register_kinds(package: str) -> None:

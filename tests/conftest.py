@@ -56,3 +56,15 @@ def service(tmp_path_factory):
     """A real coordinator and two workers."""
     with Service(tmp_path_factory.mktemp("service"), workers=2) as running:
         yield running
+
+
+@pytest.fixture
+def own_kinds(monkeypatch):
+    """Kinds and plugins that a test registers are forgotten after it."""
+    import peermix.plugin_files
+    import peermix.spec
+    from peermix.kinds import Kind
+
+    monkeypatch.setattr(peermix.plugin_files, "_loaded", {})
+    for slot in Kind.__subclasses__():
+        monkeypatch.setattr(slot, "kinds", dict(slot.kinds))

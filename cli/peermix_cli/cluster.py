@@ -14,6 +14,7 @@ from peermix.errors import PeermixError
 from peermix.results.folder import CHECKPOINTS
 from peermix.results.recorder import Recorder, Summary
 from peermix.spec import Spec
+from peermix_cli.commands import plugin_options
 from peermix_coordinator import tokens
 from peermix_coordinator.coordinator import Coordinator
 
@@ -92,7 +93,7 @@ class WorkerProcess:
         command = [sys.executable, "-P", "-m", "peermix_cli", "worker", "--with-parent"]
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
-                [*command, *map("=".join, self._options.items())],
+                [*command, *map("=".join, self._options.items()), *plugin_options()],
                 env=os.environ | {tokens.JOIN: self._join_token},
                 stdin=subprocess.PIPE,
                 stderr=None if os.environ.get("PEERMIX_VERBOSE") else log,

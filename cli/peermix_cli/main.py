@@ -1,6 +1,7 @@
 """The commands and their options. Each imports what it needs when it runs, so that `--help` never waits for torch."""
 
 import logging
+import os
 import shlex
 import signal
 import sys
@@ -12,6 +13,7 @@ from typer import Argument, Option
 
 from peermix.errors import InputError, PeermixError, describe
 from peermix_cli import process
+from peermix_cli.process import PLUGINS_VARIABLE
 
 app = typer.Typer(
     help="Decentralized machine learning: agents keep their data and train with their graph neighbours.",
@@ -31,6 +33,26 @@ Jobs = Annotated[int | None, Option(min=1, help="Processes that run trials.", sh
 Port = Annotated[int | None, Option(min=0, max=65535, help="The dashboard's port.", show_default="any")]
 State = Annotated[Path, Option(envvar="PEERMIX_STATE", help="The folder with the coordinator's runs and tokens.")]
 JoinTokenFile = Annotated[Path | None, Option(help="Where the coordinator writes the join token, and workers read it.")]
+
+
+def load_plugins(files: list[Path] | None) -> None:
+    named = [Path(each) for each in os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep) if each.strip()]
+    if wanted := [*named, *(files or ())]:
+        from peermix.plugin_files import load_once
+
+        load_once(wanted)
+
+
+# Declaring this option is all that a command has to do: the files are loaded before its body runs.
+Plugins = Annotated[
+    list[Path] | None,
+    Option(
+        "--plugin",
+        metavar="FILE",
+        callback=load_plugins,
+        help=f"A Python file with kinds of your own. May be repeated, and adds to those in {PLUGINS_VARIABLE}.",
+    ),
+]
 
 
 def show_version(asked: bool) -> None:
@@ -58,6 +80,7 @@ def run(
     simulate: Annotated[bool, Option("--simulate", help="Use one process and no network.")] = False,
     on: Annotated[str | None, Option(metavar="URL", help="Submit to a coordinator, with PEERMIX_TOKEN.")] = None,
     port: Port = None,
+    plugins: Plugins = None,
 ) -> None:
     """Train, on local worker processes unless told otherwise, and write a result folder."""
     if [simulate, on is not None, workers is not None or port is not None].count(True) > 1:
@@ -76,6 +99,7 @@ def sweep(
     ] = None,
     short: Annotated[bool, Option("--short", help="Apply the study's `short` overrides, before any --set.")] = False,
     jobs: Jobs = None,
+    plugins: Plugins = None,
 ) -> None:
     """Run a grid of specs over several seeds, on all cores, and write a table and figures."""
     from peermix_cli.sweep import start_sweep
@@ -89,6 +113,7 @@ def resume(
     jobs: Jobs = None,
     on: Annotated[str | None, Option(metavar="URL", help="The coordinator that ran it, with PEERMIX_TOKEN.")] = None,
     port: Port = None,
+    plugins: Plugins = None,
 ) -> None:
     """Continue an interrupted run or sweep, or redraw a finished sweep's figures."""
     from peermix.results.folder import SPEC
@@ -99,7 +124,7 @@ def resume(
 
 
 @app.command()
-def check(source: SpecSource, settings: Settings = None) -> None:
+def check(source: SpecSource, settings: Settings = None, plugins: Plugins = None) -> None:
     """Validate a spec and its data, and show what running it would cost and reveal."""
     from peermix_cli.check import check_spec
 
@@ -117,6 +142,7 @@ def report(
     labels: Annotated[
         list[str] | None, Option("--label", metavar="TEXT", help="Name the lines, one each, in their order.")
     ] = None,
+    plugins: Plugins = None,
 ) -> None:
     """Compare runs: curves, final metrics and the specs' differences. Seeds of one spec are averaged."""
     from peermix.comparison.reports import write_report
@@ -129,12 +155,43 @@ def report(
 def tensorboard(
     folders: ResultFolders,
     out: Annotated[Path, Option(metavar="LOGDIR", help="Gets a folder of events for each run.")],
+    plugins: Plugins = None,
 ) -> None:
     """Export runs' metrics, specs and events for TensorBoard."""
     from peermix.comparison.boards import export
 
     export(folders, out)
     print(f"Exported. See it with `tensorboard --logdir {shlex.quote(str(out))}`.")
+
+
+@app.command()
+def kinds(
+    name: Annotated[str | None, Argument(metavar="[SLOT or KIND]", help="Such as topology, or choco.")] = None,
+    plugins: Plugins = None,
+) -> None:
+    """List the kinds that a spec may name, with their keys and defaults."""
+    from peermix_cli.listings import show_kinds
+
+    show_kinds(name)
+
+
+@app.command()
+def studies(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="Print this one's YAML, to copy and edit.")] = None,
+    plugins: Plugins = None,
+) -> None:
+    """List the built-in specs and studies."""
+    from peermix_cli.listings import show_studies
+
+    show_studies(name)
+
+
+@app.command()
+def schema(plugins: Plugins = None) -> None:
+    """Print a JSON Schema for specs, with which an editor completes and checks them."""
+    from peermix_cli.listings import show_schema
+
+    show_schema()
 
 
 @app.command()
@@ -146,6 +203,7 @@ def coordinator(
     allow_host: Annotated[list[str] | None, Option(metavar="NAME", help="A further name for this service.")] = None,
     public_url: Annotated[str | None, Option(help="Where browsers reach it, if behind a proxy or port map.")] = None,
     join_token_file: JoinTokenFile = None,
+    plugins: Plugins = None,
 ) -> None:
     """Serve the run queue, the REST API and the dashboard."""
     from peermix_cli.services import serve_coordinator
@@ -162,6 +220,7 @@ def worker(
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Where to listen for other workers.")] = None,
     advertise: Annotated[str | None, Option(metavar="HOST:PORT", help="Where other workers reach this one.")] = None,
     join_token_file: JoinTokenFile = None,
+    plugins: Plugins = None,
     checkpoints: Annotated[Path | None, Option(hidden=True)] = None,
     with_parent: Annotated[bool, Option(hidden=True)] = False,
 ) -> None:

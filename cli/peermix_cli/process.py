@@ -10,6 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+PLUGINS_VARIABLE = "PEERMIX_PLUGINS"
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 

@@ -4,10 +4,9 @@ import atexit
 import itertools
 import os
 import re
-import shlex
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ from peermix.schedule import check_schedule
 from peermix.spec import Spec
 from peermix.topologies.graph import name_agents
 from peermix_cli import process
+from peermix_cli.commands import resume_command
 from peermix_cli.progress import console, figures, follow
 
 FAULTS_SHOWN = 6
@@ -108,15 +108,16 @@ def _run_remotely(
     spec: Spec, folder: ResultFolder, interrupts: process.Interrupts, url: str, resumed: str | None = None
 ) -> Summary:
     from peermix_cli.remote import RemoteRun
+    from peermix_client import Client
 
-    with closing(RemoteRun(url)) as run:
+    with Client(url) as client:
+        run = client.run(resumed) if resumed else client.start(spec)
         if resumed:
-            run.resume(resumed)
-        else:
-            run.start(spec)
-        _introduce(spec, f"as run {run.id} on {run.url}")
-        summary = follow(run, interrupts)
-        run.fetch(folder, again=bool(resumed))
+            run.resume()
+        _introduce(spec, f"as run {run.id} on {client.url}")
+        summary = follow(RemoteRun(run), interrupts)
+        if summary.get("files"):
+            run.download(folder.path)
     return summary
 
 
@@ -163,9 +164,7 @@ def _conclude(summary: Summary, folder: ResultFolder) -> int:
             console.print(f"Degraded: {'; '.join(map(_describe_fault, summary['faults'][:FAULTS_SHOWN]))}.")
         console.print(f"Results: {folder.path}" + f", with the figures in {REPORT}" * (REPORT in folder.files()))
         if status in RESUMABLE and (folder.path / CHECKPOINT).exists():
-            console.print(
-                f"`peermix resume {shlex.quote(str(folder.path))}` goes on after round {summary['checkpoint']:,}."
-            )
+            console.print(f"`{resume_command(folder.path)}` goes on after round {summary['checkpoint']:,}.")
     elif status == "stopped":
         console.print("Stopped before the first round.")
     if summary.get("error"):

@@ -1,7 +1,6 @@
 """`peermix sweep` and `peermix resume`."""
 
 import os
-import shlex
 import signal
 import time
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from peermix.sweeps.pool import Pool
 from peermix.sweeps.reader import load_study
 from peermix.sweeps.sweep import Sweep
 from peermix_cli import process
+from peermix_cli.commands import resume_command
 from peermix_cli.progress import PLAIN_LINE_SECONDS, POLL_SECONDS, console, progress_bar
 
 
@@ -42,7 +42,7 @@ def resume_sweep(path: Path, jobs: int | None) -> int:
 
 def _carry_out(sweep: Sweep, jobs: int | None, fresh: bool) -> int:
     began, folder = time.monotonic(), sweep.folder
-    resume = f"`peermix resume {shlex.quote(str(folder.path))}`"
+    resume = f"`{resume_command(folder.path)}`"
     with process.counting_interrupts() as interrupts:
         try:
             if not sweep.complete:

@@ -18,6 +18,7 @@ from peermix.engine.pace import Pace
 from peermix.engine.readings import Reading
 from peermix.engine.rejoining import adopt_models
 from peermix.placement import Block
+from peermix.plugin_files import digests
 from peermix.primitives import add_scaled, all_finite
 from peermix.schedule import check_schedule
 from peermix.spec import Spec
@@ -35,7 +36,7 @@ class Engine(Stateful):
         torch.set_num_threads(spec.threads)
         check_schedule(spec)
         learner = spec.algorithm.learner(spec.task, block)
-        self.facts = learner.facts
+        self.facts = learner.facts.replace(plugins=digests(spec.replace(amendments=())))
         self.spec = spec = spec.resolve(self.facts)
         self.seconds = 0.0
         self.courier = Courier(links, block.rank, block.placement.workers, spec.round_deadline)
@@ -128,9 +129,11 @@ class Engine(Stateful):
     def final_states(self) -> Iterator[Tensors]:
         """Each honest agent's state in the first trial, keyed `<agent>/<name>`."""
         learner = self.agents.learner
+        left_out = learner.frozen_names if self.spec.has_average else ()  # the average model holds them, once
         for agent, state in zip(self.block.agents, learner.whole_state(self.agents.x), strict=False):
             if self.block.placement.honest[agent]:
-                yield {f"{agent}/{name}": part for name, part in learner.state_dict(state, agent).items()}
+                parts = learner.state_dict(state, agent)
+                yield {f"{agent}/{name}": part for name, part in parts.items() if name not in left_out}
 
     def average_model(self) -> Tensors | None:
         """The first trial's average model at the last evaluation, where there is one and this block measures it."""

@@ -5,11 +5,13 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Future
+from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from joblib.externals.loky import ProcessPoolExecutor
 
 from peermix.errors import PeermixError
+from peermix.plugin_files import load_once, loaded_files
 from peermix.sweeps.batches import Batch
 from peermix.sweeps.cell import Cell, Trial
 from peermix.sweeps.trials import run_batch
@@ -24,7 +26,8 @@ class Pool:
 
     def __init__(self, batches: Sequence[Batch], jobs: int, prepare: Callable[[], None]) -> None:
         """`prepare` is called once in each process."""
-        self._executor = ProcessPoolExecutor(jobs, initializer=_begin, initargs=(os.getpid(), prepare), env=ONE_THREAD)
+        arguments = os.getpid(), loaded_files(), prepare
+        self._executor = ProcessPoolExecutor(jobs, initializer=_begin, initargs=arguments, env=ONE_THREAD)
         self._cells = {self._executor.submit(run_batch, batch): batch.cell for batch in batches}
         self._ended: SimpleQueue[Future[list[Trial]]] = SimpleQueue()
         for future in self._cells:
@@ -48,7 +51,7 @@ class Pool:
         self._executor.shutdown(kill_workers=True)
 
 
-def _begin(parent: int, prepare: Callable[[], None]) -> None:
+def _begin(parent: int, plugins: list[Path], prepare: Callable[[], None]) -> None:
     def exit_when_orphaned() -> None:
         while os.getppid() == parent:
             time.sleep(PARENT_CHECK_SECONDS)
@@ -57,3 +60,4 @@ def _begin(parent: int, prepare: Callable[[], None]) -> None:
     threading.Thread(target=exit_when_orphaned, daemon=True).start()
     keep_loaded()
     prepare()
+    load_once(plugins)  # before the first batch is unpickled

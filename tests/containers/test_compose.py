@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import shutil
 import socket
 import subprocess
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests import specs
+from tests import manual, specs
 from tests.cluster import Api, eventually
 from tests.engines import timeless
 
@@ -66,6 +67,7 @@ def test_containers_are_healthy_unprivileged_and_closed_off(stack):
         assert {mount["Destination"]: mount["RW"] for mount in worker.attrs["Mounts"]} == {
             "/join": False,
             "/data": False,
+            "/home/peermix/plugins": False,
             "/state": True,
         }
         (network,) = worker.attrs["NetworkSettings"]["Networks"]
@@ -136,3 +138,16 @@ def test_runs_outlive_the_containers(stack):
     stack.up("--scale", "worker=1", workers=1)
     assert stack.api.get(f"runs/{summary['id']}") == summary
     assert len(stack.api.tensors(summary["id"])) == 7
+
+
+def test_a_plugin_works_in_containers(stack, monkeypatch):
+    plugin = Path("plugins", f"{stack.project}.py")
+    shutil.copy(manual.EXAMPLES / "exact_diffusion.py", CHECKOUT / plugin)
+    try:
+        monkeypatch.setenv("PEERMIX_PLUGINS", str(plugin))
+        stack.up("--scale", "worker=2", workers=2)
+        summary = stack.api.finish(specs.quadratic(rounds=1500, algorithm="exact-diffusion"))
+    finally:
+        (CHECKOUT / plugin).unlink()
+    assert summary["workers"] == 2
+    assert summary["rms"] < 1e-6  # where dpsgd keeps a bias

@@ -1,0 +1,1 @@
+"""peermix from Python. `import peermix` offers all of it."""
