@@ -12,6 +12,7 @@ from peermix.errors import PeermixError
 from peermix.results.folder import CHECKPOINTS
 from peermix.results.recorder import ONGOING, Recorder, Summary
 from peermix.spec import Spec
+from peermix.tasks.base import Learner
 
 log = logging.getLogger(__name__)
 
@@ -22,11 +23,13 @@ class Simulation:
     def __init__(self, spec: Spec, recorder: Recorder) -> None:
         self._spec, self._recorder, self._horizon = spec, recorder, Horizon()
         self._recording = threading.Lock()
+        self.learner: Learner | None = None  # once the data is loaded
 
     def run(self) -> Summary:
         recorder = self._recorder
         try:
             engine = Engine.alone(self._spec)
+            self.learner = engine.agents.learner
             with closing(Checkpoints(recorder.folder.path / CHECKPOINTS, engine, self._saved)) as self._checkpoints:
                 if recorder.checkpoint.round:
                     self._checkpoints.restore(recorder.checkpoint.round)

@@ -45,6 +45,8 @@ class Recorder:
     `summary` is replaced, never changed, so other threads may read it at any time.
     """
 
+    writes_models = writes_report = True
+
     def __init__(self, folder: ResultFolder, summary: Summary) -> None:
         self.folder, self.summary = folder, summary
         self.checkpoint = Checkpoint()
@@ -91,6 +93,7 @@ class Recorder:
         if not resuming:
             self.folder.claim()
         self.update(rounds=spec.rounds, parameters=facts.parameters, **facts.for_summary)
+        self.update(**({"plugins": facts.plugins} if facts.plugins else {}))
         self.update(resumes=self.summary["resumes"] + resuming, **({"workers": len(workers)} if workers else {}))
         self.take_over(spec, before=self.checkpoint.round)
         self.folder.remove(names.AGENTS, names.MODEL, names.REPORT)
@@ -160,9 +163,9 @@ class Recorder:
 
     def complete(self, agents: Tensors, average: Tensors | None, shortfall: str | None = None) -> None:
         """`shortfall` says why the results are not whole, which makes a run fail unless it was stopped."""
-        self.folder.write_tensors(names.AGENTS, agents)
-        if average is not None:
-            self.folder.write_tensors(names.MODEL, average)
+        for name, tensors in {names.AGENTS: agents, names.MODEL: average}.items():
+            if tensors is not None and self.writes_models:
+                self.folder.write_tensors(name, tensors)
         if shortfall:
             self.update(covers=sorted({int(key.partition("/")[0]) for key in agents}))
         if self.recorded < self.spec.rounds:
@@ -196,6 +199,8 @@ class Recorder:
         self._last_row = row
 
     def _write_report(self, summary: Summary) -> None:
+        if not self.writes_report:
+            return
         spec_yaml = b"".join(self.folder.lines(names.SPEC)).decode()
         self.folder.write_text(names.REPORT, render_report(summary, self.folder.rows(names.METRICS), spec_yaml))
 
