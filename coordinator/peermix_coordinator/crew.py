@@ -107,7 +107,9 @@ class Crew:
         self.roster.facts = self.roster.facts or facts
         if facts != self.roster.facts:
             other = next((each.name for each in self.roster.seats if each.job in self._ready), first.name)
-            self.hear_failure(seat, InputError(f"workers {other} and {seat.name} read different data"))
+            same_code = facts.plugins == self.roster.facts.plugins
+            problem = "read different data" if same_code else "have different versions of a plugin"
+            self.hear_failure(seat, InputError(f"workers {other} and {seat.name} {problem}"))
         else:
             self._ready[seat.job] = ready
 

@@ -53,7 +53,10 @@ class Job:
                 self.views.cut(order.hold.lost)
                 self._say_now(wire.Report(promise=promise))
             case "commit":
-                self._commit(order.commit)
+                try:
+                    self._commit(order.commit)
+                except InputError as error:  # an amendment names a plugin that this worker lacks
+                    self._fail(error)
             case "progress":
                 self._backlog.forget_before(order.progress.recorded)
                 if self._checkpoints:
@@ -94,11 +97,14 @@ class Job:
                 self._restore(self._checkpoints)
                 self._train(engine, self._checkpoints)
         except Exception as error:
-            if not self._released:
-                message = describe(error)
-                log.error("run %s failed: %s", self.run, message, exc_info=not isinstance(error, PeermixError))
-                failure = wire.Failure(message=message, bad_input=isinstance(error, InputError))
-                self._backlog.add(wire.Report(failure=failure))
+            self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        if not self._released:
+            message = describe(error)
+            log.error("run %s failed: %s", self.run, message, exc_info=not isinstance(error, PeermixError))
+            failure = wire.Failure(message=message, bad_input=isinstance(error, InputError))
+            self._backlog.add(wire.Report(failure=failure))
 
     def _prepare(self) -> Engine:
         own, spec = self._assignment, self._parse(self._assignment.spec)
