@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from peermix.arrays import Floats
 from peermix.primitives import compiled
 from peermix.randomness import generator
 
@@ -20,6 +21,10 @@ class Sketch:
 
     def __call__(self, x: Tensor) -> Tensor:
         return torch.from_numpy(_fold(x.numpy(), self._signs, min(WIDTH, x.shape[1])))
+
+    def undo(self, sketches: Floats) -> Floats:
+        """The models themselves, which is possible up to `WIDTH`."""
+        return sketches * self._signs
 
 
 @compiled

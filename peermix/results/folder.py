@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 FORMAT = 1
 SPEC, METRICS, EVENTS, SUMMARY = "spec.yaml", "metrics.jsonl", "events.jsonl", "summary.json"
 AGENTS, MODEL, REPORT = "agents.safetensors", "model.safetensors", "report.html"
-FILES = (SPEC, METRICS, EVENTS, SUMMARY, AGENTS, MODEL, REPORT)
+AGENT_METRICS = "agents.jsonl"
+FILES = (SPEC, METRICS, EVENTS, AGENT_METRICS, SUMMARY, AGENTS, MODEL, REPORT)
 CHECKPOINT, CHECKPOINTS, ACCUSERS, LOCK = "checkpoint.json", "checkpoints", ".accusers.json", ".lock"
 
 
@@ -131,7 +132,9 @@ class ResultFolder:
             path.write_bytes(save({key: tensor.contiguous() for key, tensor in tensors.items()}, metadata))
 
     def append(self, name: str, row: Mapping[str, Any]) -> None:
-        line = json.dumps(row, allow_nan=False).encode() + b"\n"
+        self.append_line(name, json.dumps(row, allow_nan=False).encode() + b"\n")
+
+    def append_line(self, name: str, line: bytes) -> None:
         with _explaining(WriteError, self.path / name), (self.path / name).open("ab", buffering=0) as file:
             if (written := file.write(line)) < len(line):  # half a line would spoil the next one too
                 file.truncate(file.tell() - written)

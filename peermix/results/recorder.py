@@ -16,6 +16,7 @@ from peermix.documents import as_yaml
 from peermix.engine.readings import Reading, combine
 from peermix.errors import InputError, PeermixError, describe
 from peermix.results import folder as names
+from peermix.results.agent_log import AgentLog
 from peermix.results.folder import ResultFolder
 from peermix.results.incidents import OF_TRAINING, Incidents
 from peermix.results.metrics import measured
@@ -49,7 +50,7 @@ class Recorder:
 
     def __init__(self, folder: ResultFolder, summary: Summary) -> None:
         self.folder, self.summary = folder, summary
-        self.checkpoint = Checkpoint()
+        self.checkpoint, self.agent_log = Checkpoint(), AgentLog(folder)
         self._spec: ResolvedSpec | None = None  # set while the folder is this recorder's to write
         self._last_row: dict[str, Any] = {}
         self._incidents, self._lock = Incidents(), ExitStack()
@@ -121,6 +122,7 @@ class Recorder:
         self._incidents = Incidents(events, accusers)
         folder.write_rows(names.METRICS, rows)
         folder.write_rows(names.EVENTS, events)
+        self.agent_log.rewind(spec, self.recorded)
         self.update(status="running", **self._incidents.summary)
 
     def let_go(self) -> None:
@@ -151,6 +153,7 @@ class Recorder:
         if any(event["kind"] == "equivocation" for event in noticed):
             self.folder.write_json(names.ACCUSERS, self._incidents.accusers)
         self.folder.append(names.METRICS, measurement.row)
+        self.agent_log.record(self.spec, readings, measurement.row)
         self._show(measurement.row)
         if measurement.diverged:
             raise Diverged(measurement.divergence() + _advice(self.spec, round))
@@ -181,7 +184,7 @@ class Recorder:
         """The status changes last, so whoever sees an ended run finds all of its files."""
         summary = self.summary | {"status": status, "error": error}
         try:
-            for write in (self._write_report, self._write_ending) if self._spec else ():
+            for write in (self._write_last_agents, self._write_report, self._write_ending) if self._spec else ():
                 try:
                     write(summary)
                 except PeermixError as problem:
@@ -197,6 +200,9 @@ class Recorder:
         self.summary = {key: each for key, each in self.summary.items() if key not in stale} | row
         self.update(measured=measured([row]))
         self._last_row = row
+
+    def _write_last_agents(self, summary: Summary) -> None:
+        self.agent_log.flush()
 
     def _write_report(self, summary: Summary) -> None:
         if not self.writes_report:
