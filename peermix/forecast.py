@@ -56,15 +56,19 @@ class Forecast:
     memory: int
 
 
+def eras_of(spec: Spec) -> list[Era]:
+    starts = [1, *(amendment.round for amendment in spec.amendments)]
+    return [Era(era, start) for era, start in zip(spec.eras(), starts, strict=True)]
+
+
 def forecast(spec: Spec) -> Forecast:
     check_schedule(spec)
     trial = trial_engine(spec)
     resolved = spec.resolve(trial.facts)
     traffic = predict_traffic(resolved, trial)
-    starts = [1, *(amendment.round for amendment in spec.amendments)]
     return Forecast(
         spec=resolved,
-        eras=[Era(era, start) for era, start in zip(resolved.eras(), starts, strict=True)],
+        eras=eras_of(resolved),
         parameters=trial.facts.parameters,
         traffic=traffic,
         memory=size_of(trial) + WORKING_COPIES * trial.agents.x.nbytes + traffic.kept,

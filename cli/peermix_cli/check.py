@@ -1,22 +1,11 @@
 """`peermix check`."""
 
-from collections.abc import Iterator
-
 from rich.table import Table
 
-from peermix.amendment import Amendment
 from peermix.documents import load_spec
-from peermix.engine.signatures import LAYOUT
-from peermix.forecast import Era, Forecast, forecast
-from peermix.results.formats import format_bytes
-from peermix.spec import Spec
-from peermix.traffic import CATCH_UP, ONCE, REGULAR
+from peermix.findings import describe
+from peermix.forecast import forecast
 from peermix_cli.progress import console
-
-Lines = Iterator[tuple[str, str]]
-
-MOST_AMENDMENTS_LISTED = 10
-PURPOSES = {ONCE: "that is sent a single time", CATCH_UP: "for neighbours that missed deltas while their edge was away"}
 
 
 def check_spec(source: str, settings: list[str]) -> None:
@@ -26,72 +15,3 @@ def check_spec(source: str, settings: list[str]) -> None:
         table.add_row(name, text)
     console.print(f"{source} is valid.")
     console.print(table)
-
-
-def describe(found: Forecast) -> Lines:
-    spec, (first, *later) = found.spec, found.eras
-    yield "run", f"{spec.algorithm.kind}, {spec.agents:,} agents, {spec.rounds:,} rounds"
-    yield from _network(first, graph=True)
-    for amendment, era in zip(spec.amendments[:MOST_AMENDMENTS_LISTED], later, strict=False):
-        yield f"from round {amendment.round:,}", _changes(amendment)
-        yield from ((f"  {name}", text) for name, text in _network(era, graph=amendment.topology is not None))
-    if len(later) > MOST_AMENDMENTS_LISTED:
-        yield "later", f"{len(later) - MOST_AMENDMENTS_LISTED:,} more amendments, which the bytes include"
-    if spec.unused_keys():
-        yield "unused", f"{spec.algorithm.kind} takes no notice of {', '.join(spec.unused_keys())}"
-    yield (
-        "parameters",
-        f"{found.parameters:,} an agent" + ("" if spec.task.comparable and spec.algorithm.uses_model else ", at most"),
-    )
-    yield from _bytes(found)
-    yield "memory", f"about {format_bytes(found.memory)} for all agents' state, beside the data and torch itself"
-    yield "leaves an agent", spec.algorithm.disclosure
-    yield "for the results", _measured(spec)
-    if any(era.spec.adversary and era.spec.adversary.listens for era in found.eras):
-        yield "overheard", "the corrupt agents hear every agent's messages, neighbour or not"
-
-
-def _network(era: Era, graph: bool) -> Lines:
-    spec = era.spec
-    if spec.algorithm.uses_graph and graph:
-        edges = _span([len(each.senders) for each in era.graphs])
-        degree = _span([end for each in era.graphs for end in (each.degrees.min(), each.degrees.max())])
-        each_round = " a round" if spec.topology.changes else ""
-        yield "graph", f"{spec.topology.kind}, {edges} directed edges{each_round}, degree {degree}"
-        yield "spectral gap", f"{era.mixing_rate:.6g}{each_round} with {spec.weighting} weights"
-    if spec.algorithm.aggregates:
-        verdict = era.verdict
-        yield "defence", f"{'possible, which promises no accuracy' if verdict.carries else 'none'}: {verdict.reason}"
-
-
-def _changes(amendment: Amendment) -> str:
-    def name(part: object) -> str:
-        return str(getattr(getattr(part, "attack", part), "kind", "none"))
-
-    return ", ".join(f"{key} {name(part)}" for key, part in amendment.keys().items())
-
-
-def _bytes(found: Forecast) -> Lines:
-    spec, traffic = found.spec, found.traffic
-    regular = round(traffic.parts[REGULAR] / spec.rounds)
-    yield "bytes a round", f"{regular:,} over all agents" + (", on average" if traffic.varies else "")
-    for name, size in traffic.parts.items():
-        if name != REGULAR:
-            yield name, f"{format_bytes(size)} more {PURPOSES.get(name, 'over the run')}"
-    yield "bytes in all", format_bytes(traffic.total) + (", extrapolated" if traffic.extrapolated else "")
-    if spec.audit:
-        edges = max(len(graph.senders) for graph in found.eras[0].graphs)
-        yield "audit", f"adds about {format_bytes(LAYOUT.size * spec.agents * edges)} of signatures a round to those"
-
-
-def _measured(spec: Spec) -> str:
-    """What leaves an agent beside its training messages."""
-    if spec.has_average:
-        return "its metrics and its model leave it, to be averaged at evaluations and saved"
-    model = "its model" if spec.algorithm.uses_model else "its model, which may hold PRIVATE INPUTS"
-    return f"its metrics and its outputs on the test set leave it, and at the end {model}, to be saved"
-
-
-def _span(values: list[int]) -> str:
-    least, most = min(values), max(values)
-    return f"{least:,}" if least == most else f"{least:,} to {most:,}"

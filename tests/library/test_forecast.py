@@ -1,9 +1,9 @@
 import pytest
 
 from peermix import traffic
+from peermix.findings import describe
 from peermix.forecast import forecast
 from peermix.spec import Spec, parse
-from peermix_cli.check import describe
 from tests import specs
 from tests.engines import run
 
