@@ -146,6 +146,14 @@ class Coordinator:
     def folder(self, id: str) -> ResultFolder:
         return self._folder(self.summary(id)["id"])
 
+    def submitted(self, id: str) -> Any:
+        """The spec as it was queued."""
+        return self._store.spec(self.summary(id)["id"])
+
+    def newest_agent_line(self, id: str) -> bytes | None:
+        run = self._ongoing.get(id)
+        return run.recorder.agent_log.newest() if run else None
+
     def close(self) -> None:
         """The run in progress trains on, and the next start takes it up, as it does the queue."""
         with self._changed:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fastapi import FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 
@@ -15,16 +16,17 @@ from peermix_coordinator.coordinator import Coordinator, QueueFull, UnknownRun
 from peermix_dashboard.access import Access, Guard
 from peermix_dashboard.api import api_routes
 from peermix_dashboard.bodies import read_body
+from peermix_dashboard.checker import Checker
 
 STATIC = Path(__file__).parent / "static"
 STATUS_OF = {InputError: 422, UnknownRun: 404, NotNow: 409, QueueFull: 429}
 
 
-def create_app(coordinator: Coordinator, access: Access, closing: Callable[[], bool]) -> FastAPI:
+def create_app(coordinator: Coordinator, access: Access, checker: Checker, closing: Callable[[], bool]) -> FastAPI:
     # FastAPI's own documentation pages load scripts from the internet.
     app = FastAPI(title="peermix", version=peermix.__version__, docs_url=None, redoc_url=None)
     app.add_middleware(Guard, access=access)
-    app.include_router(api_routes(coordinator, closing))
+    app.include_router(api_routes(coordinator, checker, closing))
     app.mount("/static", StaticFiles(directory=STATIC))
 
     def explain(request: Request, error: Exception) -> Response:
@@ -34,12 +36,22 @@ def create_app(coordinator: Coordinator, access: Access, closing: Callable[[], b
     for kind in STATUS_OF:
         app.add_exception_handler(kind, explain)
 
+    @app.exception_handler(RequestValidationError)
+    def explain_parameter(request: Request, invalid: RequestValidationError) -> Response:
+        problems = (f"{error['loc'][-1]}: {error['msg'].removeprefix('Input ')}" for error in invalid.errors())
+        return JSONResponse({"detail": "\n".join(problems)}, 422)
+
+    @app.get("/docs", include_in_schema=False)
+    def api_docs() -> Response:
+        return FileResponse(STATIC / "docs.html")
+
     @app.get("/", include_in_schema=False)
     def page() -> Response:
         return FileResponse(STATIC / "index.html")
 
     @app.get("/healthz")
     def health() -> dict[str, str]:
+        """Answers while the coordinator is up."""
         return {"status": "ok"}
 
     @app.post("/sign-in")

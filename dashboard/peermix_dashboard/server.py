@@ -10,6 +10,7 @@ from peermix.errors import InputError
 from peermix_coordinator.coordinator import Coordinator
 from peermix_dashboard.access import Access
 from peermix_dashboard.app import create_app
+from peermix_dashboard.checker import Checker
 from peermix_proto.channels import join_address
 
 MOST_CONNECTIONS = 512
@@ -28,8 +29,9 @@ class Dashboard:
     def __init__(self, coordinator: Coordinator, access: Access, listener: socket.socket) -> None:
         host, port = listener.getsockname()[:2]
         self.url = f"http://{join_address('127.0.0.1' if host in ('0.0.0.0', '::') else host, port)}"
+        self._checker = Checker()
         config = uvicorn.Config(
-            create_app(coordinator, access, closing=lambda: self._server.should_exit),
+            create_app(coordinator, access, self._checker, closing=lambda: self._server.should_exit),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -43,4 +45,5 @@ class Dashboard:
 
     def close(self) -> None:
         self._server.should_exit = True
+        self._checker.close()
         self._thread.join(SHUTDOWN_SECONDS + 2)

@@ -3,6 +3,7 @@
 import { currentToken } from "./token.js";
 
 const TIMEOUT_MS = 8000;
+const SLOW_TIMEOUT_MS = 125_000; // a check may wait for its turn, and then for its process to start
 
 /** The coordinator answered with an error. Any other exception means that it was not reached. */
 export class Refusal extends Error {
@@ -34,13 +35,37 @@ export async function exchangeCode(code) {
   return (await response.json()).token;
 }
 
-export const listRuns = async () => (await call("/runs")).json();
+const read = async (path, options) => (await call(path, options)).json();
 
-export const listWorkers = async () => (await call("/workers")).json();
+const sendYaml = (method, path, body) => read(path, { method, body, signal: AbortSignal.timeout(SLOW_TIMEOUT_MS) });
+
+export const listRuns = () => read("/runs");
+
+export const listWorkers = () => read("/workers");
+
+export const listPresets = () => read("/presets");
+
+export const listKinds = () => read("/kinds");
+
+export const readSpec = (id) => read(`${runPath(id)}/spec`);
+
+export const readGraph = (id, round) =>
+  read(`${runPath(id)}/graph?round=${round}`, { signal: AbortSignal.timeout(SLOW_TIMEOUT_MS) });
+
+export const readMetrics = (id, query) => read(`${runPath(id)}/metrics?${new URLSearchParams(query)}`);
+
+export const checkSpec = (yaml, quick) => sendYaml("POST", `/check?quick=${quick}`, yaml);
+
+export const startRun = (yaml) => sendYaml("POST", "/runs", yaml);
+
+export const amendRun = (id, yaml) => sendYaml("PATCH", runPath(id), yaml);
 
 export const stopRun = (id) => call(`${runPath(id)}/stop`, { method: "POST" });
 
-export const openStream = async (id, signal) => (await call(`${runPath(id)}/stream`, { signal })).body;
+export const resumeRun = (id) => call(`${runPath(id)}/resume`, { method: "POST" });
+
+export const openStream = async (id, query, signal) =>
+  (await call(`${runPath(id)}/stream?${new URLSearchParams(query)}`, { signal })).body;
 
 export async function fetchFile(id, name) {
   // No deadline: a model can be large.

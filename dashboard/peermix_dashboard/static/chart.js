@@ -1,134 +1,222 @@
-// One chart of metrics against rounds. Its legend reads out the values under the cursor, or else the latest.
+// One chart. Its legend reads out the values under the cursor, or else the latest. It draws only while it is in view.
 
-import { element, setText } from "./dom.js";
+import { drawMarks, drawPaths, drawSpread } from "./chart-layers.js";
+import { button, element, setText, syncList } from "./dom.js";
 import { formatCount } from "./format.js";
-import { chooseScale } from "./scales.js";
+import { COSTS } from "./metrics.js";
+import { hasExploded, valueScale } from "./scales.js";
+import { firstFrom, nearest } from "./series.js";
+import { colour, font } from "./theme.js";
 import uPlot from "./vendor/uplot/uPlot.esm.js";
 
-const MARKED_POINTS = 40;
+const MARKED_POINTS = 30;
 const KEYBOARD_STEPS = 50;
-const DASHES = [[], [6, 4], [2, 3]];
-const ROUND_STEPS = Array.from({ length: 12 }, (_, power) => [1, 2, 5].map((factor) => factor * 10 ** power)).flat();
+const DASHES = { solid: [], dashed: [6, 4], dotted: [2, 3] };
+const inView = (place) => place !== null && place >= 0 && place <= 1;
 
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-
-const hasFewPoints = (plot, series) => plot.data[series].filter(Number.isFinite).length <= MARKED_POINTS;
-
-function fade(plot) {
-  const { top = 0, height = 0 } = plot.bbox;
-  const gradient = plot.ctx.createLinearGradient(0, top, 0, top + height);
-  gradient.addColorStop(0, `${colour("curve-0")}30`);
-  gradient.addColorStop(1, `${colour("curve-0")}00`);
-  return gradient;
+/** The rows in view that have a value, and one more on either side so that the line reaches the edges. */
+function trace(curve, { cost, scale }) {
+  const all = curve.rows.filter((row) => Number.isFinite(curve.value(row)) && scale.place(row[cost]) !== null);
+  const from = (place) => firstFrom(all, place, (row) => scale.place(row[cost]));
+  const rows = all.slice(Math.max(from(0) - 1, 0), from(1 + 1e-9) + 1);
+  return { ...curve, rows, xs: rows.map((row) => scale.place(row[cost])), values: rows.map(curve.value) };
 }
 
 export class Chart {
-  #definition;
   #note = element("span", "detail");
+  #logButton = button("log", "toggle", () => this.#toggleLog());
+  #legend = element("ul", "legend");
   #area = element("div", "plot");
-  #placeholder = element("p", "placeholder");
-  #legend;
-  #plot;
-  #rows = [];
-  #lastRound = 1;
-  #scale = { note: "", ticks: [], labels: [], height: () => null };
+  #onZoom;
+  #plot = null;
+  #plotted = "";
+  #observers;
+  #visible = false;
+  #stale = false;
+  #logarithmic = null; // until the user chooses
+  #content;
+  #frame;
+  #drawn = null;
 
-  /** `curves` maps a row's key to its name in the legend. */
-  constructor(definition) {
-    this.#definition = definition;
-    this.keys = Object.keys(definition.curves);
-    this.#legend = Object.values(definition.curves).map((name, index) =>
-      element("li", `curve-${index}`, element("span", "", name), element("b")),
-    );
-    const caption = element("figcaption", "", element("h2", "", definition.title), this.#note);
-    caption.append(element("ul", "legend", ...this.#legend));
+  constructor(title, onZoom) {
+    this.#onZoom = onZoom;
+    const caption = element("figcaption", "", element("h2", "", title), this.#note, this.#legend, this.#logButton);
     this.element = element("figure", "chart card", caption, this.#area);
-    this.element.ariaLabel = definition.title;
-
-    this.#plot = new uPlot(this.#options(), [[], ...this.keys.map(() => [])], this.#area);
-    this.#area.append(this.#placeholder);
-    this.#area.tabIndex = 0;
-    this.#area.role = "img";
+    this.element.ariaLabel = title;
+    this.#logButton.title = "Logarithmic scale";
+    Object.assign(this.#area, { tabIndex: 0, role: "img" });
     this.#area.addEventListener("keydown", (event) => this.#moveCursor(event));
-    this.#area.addEventListener("blur", () => this.#plot.setCursor({ left: -10, top: -10 }));
-    new ResizeObserver(([{ contentRect }]) => contentRect.width && this.#plot.setSize(contentRect)).observe(this.#area);
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#plot.redraw());
+    this.#area.addEventListener("blur", () => this.#pointAt(-10));
+    this.#area.addEventListener("dblclick", () => onZoom(null));
+    this.#observers = [
+      new ResizeObserver(([{ contentRect }]) => contentRect.width && this.#plot?.setSize(contentRect)),
+      new IntersectionObserver((entries) => {
+        this.#visible = entries.at(-1).isIntersecting;
+        if (this.#visible && this.#stale) this.#draw();
+      }),
+    ];
+    for (const observer of this.#observers) observer.observe(this.#area);
   }
 
-  show(rows, emptyMessage) {
-    this.#rows = rows.filter((row) => this.keys.some((key) => Number.isFinite(row[key])));
-    this.#lastRound = rows.at(-1)?.round || 1;
-    const columns = this.keys.map((key) => this.#rows.map((row) => row[key]));
-    const values = columns.flat().filter(Number.isFinite);
-    if (values.length) this.#scale = chooseScale(values, this.#definition);
-    const heights = columns.map((column) => column.map(this.#scale.height));
-    this.#plot.setData([this.#rows.map((row) => row.round), ...heights]);
-    this.element.classList.toggle("empty", values.length === 0);
-    this.#area.ariaLabel = `${formatCount(this.#rows.length)} points. Arrow keys step through them.`;
-    setText(this.#placeholder, emptyMessage);
+  /**
+   * `content` has a `format`, whether it is `logarithmic` by default, and `curves`, each with a `name`, a `colour`, a
+   * `dash`, `rows` and the `value` of a row. It may have functions that give a `spread` and `paths`.
+   * `frame` is what all charts share: the `cost` that they run along, its `scale`, and the `marks` of events.
+   */
+  show(content, frame) {
+    [this.#content, this.#frame, this.#stale] = [content, frame, true];
+    if (this.#visible) this.#draw();
+  }
+
+  destroy() {
+    for (const observer of this.#observers) observer.disconnect();
+    this.#plot?.destroy();
+  }
+
+  #toggleLog() {
+    this.#logarithmic = this.#logButton.ariaPressed !== "true";
+    this.#draw();
+  }
+
+  #draw() {
+    const [content, frame] = [this.#content, this.#frame];
+    const across = (row) => frame.scale.place(row[frame.cost]);
+    const curves = content.curves.map((curve) => trace(curve, frame));
+    const spread = (content.spread?.() ?? []).filter(({ row }) => across(row) !== null);
+    const paths = content.paths?.() ?? [];
+    const values = [
+      ...curves.flatMap((curve) => curve.values),
+      ...spread.filter(({ row }) => inView(across(row))).flatMap((point) => point.values),
+    ];
+    const logarithmic = this.#logarithmic ?? (content.logarithmic || hasExploded(values));
+    const scale = valueScale(values, logarithmic, content.format);
+    this.#stale = false;
+    this.#drawn = {
+      curves,
+      scale,
+      frame,
+      spread: paths.length ? [] : spread.map(({ row, values }) => ({ x: across(row), y: values.map(scale.place) })),
+      paths: paths.map((path) => path.map(({ row, value }) => [across(row), scale.place(value)])),
+    };
+    this.#logButton.ariaPressed = String(scale.note !== "");
+    this.#area.ariaLabel = `${formatCount(curves[0]?.rows.length ?? 0)} points. Arrow keys step through them.`;
+    const tables = curves.map(({ xs, values }) => [xs, values.map(scale.place)]);
+    this.#plotFor(curves).setData(uPlot.join(tables));
+    this.#plot.redraw(false, true); // its own scales never change, so it would keep the old ticks
     this.#readOut();
   }
 
+  #plotFor(curves) {
+    const wanted = curves.map((curve) => `${curve.colour} ${curve.dash}`).join();
+    if (!this.#plot || wanted !== this.#plotted) {
+      this.#plot?.destroy();
+      [this.#plot, this.#plotted] = [
+        new uPlot(this.#options(curves), [[], ...curves.map(() => [])], this.#area),
+        wanted,
+      ];
+    }
+    return this.#plot;
+  }
+
+  /** The index of a curve's point that is nearest to the cursor, or null without a cursor. */
+  #pointed({ xs }) {
+    const left = this.#plot?.cursor.left;
+    return left >= 0 && xs.length ? nearest(xs, this.#plot.posToVal(left, "x")) : null;
+  }
+
   #readOut() {
-    const pointedRow = this.#rows[this.#plot?.cursor.idx];
-    const scaleNote = this.#rows.length ? this.#scale.note : "";
-    setText(this.#note, pointedRow ? `round ${formatCount(pointedRow.round)}` : scaleNote);
-    this.keys.forEach((key, index) => {
-      const latestRow = this.#rows.findLast((row) => Number.isFinite(row[key]));
-      const value = (pointedRow ?? latestRow)?.[key];
-      this.#legend[index].hidden = !latestRow;
-      setText(this.#legend[index].lastChild, Number.isFinite(value) ? this.#definition.format(value) : "–");
+    const { curves, scale, frame } = this.#drawn;
+    const pointedRow = curves[0]?.rows[this.#pointed(curves[0])];
+    setText(this.#note, pointedRow ? COSTS[frame.cost].at(pointedRow[frame.cost]) : scale.note.replace(/^log.*/, ""));
+    syncList(this.#legend, curves, {
+      key: (curve) => `${curve.colour} ${curve.dash} ${curve.name}`,
+      create: (curve) => element("li", `${curve.colour} ${curve.dash}`, element("span", "", curve.name), element("b")),
+      update: (entry, curve) => {
+        const value = curve.values.at(this.#pointed(curve) ?? -1);
+        setText(entry.lastChild, value === undefined ? "–" : this.#content.format(value));
+      },
     });
   }
 
-  #moveCursor(event) {
-    const last = this.#rows.length - 1;
-    const current = this.#plot.cursor.idx ?? last;
-    const stride = Math.ceil(last / KEYBOARD_STEPS);
-    const target = { ArrowLeft: current - stride, ArrowRight: current + stride, Home: 0, End: last }[event.key];
-    if (target === undefined || last < 0 || event.altKey || event.metaKey) return;
-    event.preventDefault();
-    const { round } = this.#rows[Math.min(Math.max(target, 0), last)];
-    this.#plot.setCursor({ left: this.#plot.valToPos(round, "x"), top: 1 });
+  #pointAt(left) {
+    this.#plot?.setCursor({ left, top: left < 0 ? left : 1 }, true, true);
   }
 
-  #options() {
-    const axis = {
-      font: `11px ${getComputedStyle(document.body).fontFamily}`,
+  #moveCursor(event) {
+    const xs = this.#drawn?.curves[0]?.xs ?? [];
+    if (!xs.length || event.altKey || event.metaKey) return;
+    const last = xs.length - 1;
+    const current = this.#pointed({ xs }) ?? last;
+    const stride = Math.ceil(last / KEYBOARD_STEPS);
+    const target = { ArrowLeft: current - stride, ArrowRight: current + stride, Home: 0, End: last }[event.key];
+    if (target === undefined) return;
+    event.preventDefault();
+    this.#pointAt(Math.max(this.#plot.valToPos(xs[Math.min(Math.max(target, 0), last)], "x"), 0));
+  }
+
+  #zoomToSelection(plot) {
+    const { left, width } = plot.select;
+    plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+    if (width > 4) this.#onZoom([left, left + width].map((at) => this.#frame.scale.value(plot.posToVal(at, "x"))));
+  }
+
+  #options(curves) {
+    const axis = (scaleOf) => ({
+      font: font(11),
       stroke: () => colour("muted"),
       grid: { stroke: () => colour("grid"), width: 1 },
       ticks: { show: false },
-    };
-    const curves = this.keys.map((_, index) => ({
-      stroke: () => colour(`curve-${index}`),
-      fill: this.keys.length === 1 ? fade : undefined,
+      splits: () => scaleOf().ticks,
+      values: () => scaleOf().labels,
+    });
+    const series = curves.map((curve, index) => ({
+      stroke: () => colour(curve.colour),
       width: 1.75,
-      dash: DASHES[index].map((length) => length * devicePixelRatio),
+      dash: DASHES[curve.dash].map((length) => length * devicePixelRatio),
       pxAlign: 0,
       spanGaps: true,
-      points: { show: hasFewPoints, size: 5, fill: () => colour(`curve-${index}`) },
+      points: {
+        show: () => this.#drawn.curves[index].xs.length <= MARKED_POINTS,
+        size: 5,
+        fill: () => colour(curve.colour),
+      },
     }));
+    const nearestPoint = (plot, series, index) => {
+      const curve = this.#drawn.curves[series - 1];
+      const pointed = curve && this.#pointed(curve);
+      return Number.isInteger(pointed) ? plot.valToIdx(curve.xs[pointed]) : index;
+    };
     return {
-      width: 400,
-      height: 200,
-      padding: [10, 24, 0, 0],
+      width: this.#area.clientWidth,
+      height: this.#area.clientHeight,
+      padding: [18, 20, 0, 0],
       legend: { show: false },
-      cursor: { y: false, drag: { x: false, y: false }, sync: { key: "rounds" }, points: { size: 8 } },
-      scales: { x: { time: false, range: () => [0, this.#lastRound] }, y: { range: () => [0, 1] } },
+      cursor: {
+        y: false,
+        drag: { x: true, y: false, setScale: false },
+        bind: { dblclick: () => null },
+        sync: { key: "costs", filters: { pub: (type) => type === "mousemove" } },
+        points: { size: 8 },
+        dataIdx: nearestPoint,
+      },
+      scales: { x: { time: false, range: () => [0, 1] }, y: { range: () => [0, 1] } },
       axes: [
-        {
-          ...axis,
-          size: 30,
-          gap: 11,
-          space: 70,
-          incrs: ROUND_STEPS,
-          grid: { show: false },
-          values: (_, at) => at.map(formatCount),
-        },
-        { ...axis, size: 62, gap: 8, splits: () => this.#scale.ticks, values: () => this.#scale.labels },
+        { ...axis(() => this.#drawn.frame.scale), size: 26, gap: 8, grid: { show: false } },
+        { ...axis(() => this.#drawn.scale), size: 58, gap: 8 },
       ],
-      series: [{}, ...curves],
-      hooks: { setCursor: [() => this.#readOut()] },
+      series: [{}, ...series],
+      hooks: {
+        setCursor: [() => this.#readOut()],
+        setSelect: [(plot) => plot.root.matches(":hover") && this.#zoomToSelection(plot)],
+        drawAxes: [
+          (plot) => {
+            const { spread, paths, curves, frame } = this.#drawn;
+            drawSpread(plot, spread);
+            drawPaths(plot, paths, curves.length > 1);
+            drawMarks(plot, frame.marks);
+          },
+        ],
+      },
     };
   }
 }

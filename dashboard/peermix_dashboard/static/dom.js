@@ -19,6 +19,36 @@ export function showMessage(node, message) {
   setText(node, message ?? "");
 }
 
+export function button(label, className, onClick) {
+  const node = element("button", className, label);
+  node.type = "button";
+  node.addEventListener("click", onClick);
+  return node;
+}
+
+/** Text in which `backticks` mark code, as they do in the coordinator's messages. */
+export const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? element("code", "", part) : part));
+
+/** Ignores clicks until `action` is done. Unlike `disabled`, this keeps the keyboard's focus. */
+export async function whileBusy(node, action) {
+  if (node.ariaBusy) return;
+  node.ariaBusy = "true";
+  try {
+    await action();
+  } finally {
+    node.ariaBusy = null;
+  }
+}
+
+/** Buttons of which one is pressed. `choices` maps each value to its label. */
+export function showChoices(group, choices, chosen, onChoose) {
+  syncList(group, Object.keys(choices), {
+    key: (value) => value,
+    create: (value) => button(choices[value], "", () => onChoose(value)),
+    update: (node, value) => node.setAttribute("aria-pressed", value === chosen),
+  });
+}
+
 /** Gives `parent` a child for each item, reusing children by key so that keyboard focus survives a refresh. */
 export function syncList(parent, items, { key, create, update }) {
   const keys = new Set(items.map(key));

@@ -1,25 +1,23 @@
-// Buttons that save a run's result files. A plain link could not carry the token.
+// Saving files. A plain link could not carry the token.
 
 import { explain, fetchFile } from "./api.js";
-import { byId, element, showMessage, syncList } from "./dom.js";
+import { button, byId, element, showMessage, syncList, whileBusy } from "./dom.js";
 
 const BLOB_LIFETIME_MS = 60_000;
 
-async function save(runId, name, button) {
-  if (button.ariaBusy) return;
-  button.ariaBusy = "true";
+export function saveBlob(blob, name) {
+  const link = Object.assign(element("a"), { href: URL.createObjectURL(blob), download: name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), BLOB_LIFETIME_MS);
+}
+
+async function save(runId, name) {
   showMessage(byId("action-error"), null);
   try {
-    const link = element("a");
-    link.href = URL.createObjectURL(await fetchFile(runId, name));
-    link.download = name;
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), BLOB_LIFETIME_MS);
+    saveBlob(await fetchFile(runId, name), name);
   } catch (error) {
     showMessage(byId("action-error"), `Could not download ${name}. ${explain(error)}`);
     byId("action-error").scrollIntoView({ block: "nearest" });
-  } finally {
-    button.ariaBusy = null;
   }
 }
 
@@ -27,10 +25,11 @@ export function showDownloads({ id, files = [] }) {
   byId("results").hidden = files.length === 0;
   syncList(byId("files"), files, {
     key: (name) => `${id}/${name}`,
-    create(name) {
-      const button = element("button", "", name);
-      button.addEventListener("click", () => save(id, name, button));
-      return element("li", "", button);
-    },
+    create: (name) =>
+      element(
+        "li",
+        "",
+        button(name, "", ({ target }) => whileBusy(target, () => save(id, name))),
+      ),
   });
 }

@@ -1,26 +1,19 @@
 // The API token. Where the browser refuses storage, it lasts until the page is closed.
 
+import { remember, remembered } from "./storage.js";
+
 const KEY = "peermix-token";
 
-let token = withStorage((storage) => storage.getItem(KEY));
-
-function withStorage(action) {
-  try {
-    return action(localStorage);
-  } catch {
-    return null;
-  }
-}
+let token = remembered(KEY);
 
 export const currentToken = () => token;
 
 export function keepToken(value) {
   token = value;
-  withStorage((storage) => storage.setItem(KEY, value));
+  remember(KEY, value);
 }
 
 export function forgetToken() {
-  // Another tab may have stored a newer token since.
-  withStorage((storage) => storage.getItem(KEY) === token && storage.removeItem(KEY));
+  if (remembered(KEY) === token) remember(KEY, null); // another tab may have stored a newer one since
   token = null;
 }

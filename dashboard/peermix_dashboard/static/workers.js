@@ -1,11 +1,11 @@
 // The list of workers.
 
 import { byId, element, setText, syncList } from "./dom.js";
-import { formatQuantity } from "./format.js";
+import { formatAgents } from "./format.js";
 
 function activity({ alive, agents }) {
   if (!alive) return "lost";
-  return agents.length ? formatQuantity(agents.length, "agent") : "idle";
+  return agents.length ? formatAgents(agents) : "idle";
 }
 
 export function showWorkers(workers) {
@@ -17,7 +17,7 @@ export function showWorkers(workers) {
     create: (worker) => element("li", "", element("span", "name", worker.name), element("span", "detail")),
     update(entry, worker) {
       entry.dataset.alive = worker.alive;
-      entry.title = worker.agents.length ? `${worker.name}: agents ${worker.agents.join(", ")}` : worker.name;
+      entry.title = `${worker.name} at ${worker.address}`;
       setText(entry.lastChild, activity(worker));
     },
   });
