@@ -186,10 +186,10 @@ def test_an_expelled_agent_is_marked_and_a_click_shows_an_agents_curves(page, se
     assert float(shown) == pytest.approx(service.tensors(id)["1/x"].item(), rel=1e-3)
 
 
-def test_axes_and_zoom(page, service):
-    id = service.finish(SHORT | {"rounds": 1000, "sample_every": 1})["id"]
+def test_zooming_fetches_the_rows_that_were_thinned_out(page, service):
+    service.finish(SHORT | {"agents": 1, "rounds": 1000, "sample_every": 1})
     open_dashboard(page, service)
-    loss, last = chart(page, "Loss"), service.get(f"runs/{id}")
+    loss = chart(page, "Loss")
     assert 400 < point_count(page) <= 800
     box = loss.get_by_role("img").bounding_box()
     page.mouse.move(box["x"] + 0.5 * box["width"], box["y"] + 80)
@@ -200,14 +200,19 @@ def test_axes_and_zoom(page, service):
     eventually(lambda: abs(point_count(page) - len(detail.value.json())) <= 2, seconds=30)
     assert 50 < point_count(page) < 200
 
+
+def test_curves_run_along_bytes_and_on_a_log_scale(page, service):
+    last = service.finish(SHORT)
+    open_dashboard(page, service)
+    loss = chart(page, "Loss")
     page.get_by_role("button", name="Bytes").click()
-    loss.get_by_role("img").press("End")
+    loss.get_by_role("img", name="points").press("End")
     expect(loss.locator(".detail")).to_have_text(f"{last['bytes_sent'] / 1000:.3g} kB")
     expect(chart(page, "Bytes sent")).to_have_count(0)
-    before = loss.locator("canvas").screenshot()
+    before = loss.locator("canvas").evaluate("canvas => canvas.toDataURL()")
     loss.get_by_role("button", name="log").click()
     expect(loss.get_by_role("button", name="log")).to_have_attribute("aria-pressed", "true")
-    assert loss.locator("canvas").screenshot() != before
+    assert loss.locator("canvas").evaluate("canvas => canvas.toDataURL()") != before
 
 
 def test_a_comparison_shows_what_differs_and_keeps_names_as_text(page, service):
