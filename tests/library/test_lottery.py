@@ -87,7 +87,7 @@ def test_edge_popup_and_training_equal_plain_pytorch(searchers):
         return weights * (top(s.abs()) + (s.abs() - s.abs().detach()))
 
     scores = nn.Parameter(scores_of(engine).clone())
-    optimizer = torch.optim.SGD([scores], lr=0.03, momentum=0.9)
+    optimizer = torch.optim.Adam([scores], lr=0.0007, weight_decay=0.001)
     cosine = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, LAST_SEARCH)
     for round in range(1, LAST_SEARCH + 1):
         descend(scores, optimizer, popped, round, RING if searchers == "all" else torch.eye(1))

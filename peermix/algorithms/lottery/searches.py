@@ -81,7 +81,7 @@ class EdgePopup(Learned):
     """Ramanujan et al. 2020. The model is w · top(|s|), and the gradient passes straight through `top`."""
 
     kind: str = "edge-popup"
-    optimizer: Optimizer = Sgd(lr=0.03, momentum=0.9, schedule=Cosine())
+    optimizer: Optimizer = Adam(lr=0.0007, weight_decay=0.001, schedule=Cosine())
 
     def candidate(
         self, pruning: Pruning, weights: Tensor, own: Tensors, rng: np.random.Generator, done: float
