@@ -21,7 +21,9 @@ USER 10001:10001
 ENV HOME=/home/peermix PEERMIX_STATE=/state
 WORKDIR /home/peermix
 # Proves the installation, and leaves the compiled loops in the image so that no run waits for them.
-RUN peermix run quickstart --simulate --set rounds=2 --set evaluate_every=2 --out /tmp/first && rm -r /tmp/first
+RUN peermix run quickstart --simulate --set rounds=2 --set evaluate_every=2 --out /tmp/first \
+    && peermix run quickstart --simulate --set rounds=2 --set task=quadratic --out /tmp/second \
+    && rm -r /tmp/first /tmp/second
 
 EXPOSE 7070 8000
 HEALTHCHECK --interval=10s --timeout=10s --start-period=60s CMD ["peermix", "health", "127.0.0.1:7070"]

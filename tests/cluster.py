@@ -134,10 +134,10 @@ class Service(Api):
     def add_workers(self, count, data_root=None):
         self.start_workers(*(f"w{len(self.workers) + number}" for number in range(count)), data_root=data_root)
 
-    def start_workers(self, *names, data_root=None):
+    def start_workers(self, *names, data_root=None, options=()):
         for name in names:
             arguments = ["--coordinator", f"127.0.0.1:{self.grpc_port}", "--name", name]
-            arguments += ["--data-root", data_root or self.data_root, "--state", self.folder / name]
+            arguments += ["--data-root", data_root or self.data_root, "--state", self.folder / name, *options]
             self.workers[name] = self.spawn(name, ["worker", *arguments], PEERMIX_JOIN_TOKEN=self.join_token)
         self.wait_for_workers(sum(process.poll() is None for process in self.workers.values()))
 

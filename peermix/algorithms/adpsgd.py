@@ -50,7 +50,7 @@ class Adpsgd(Algorithm):
             ticks[row] += 1
             due[row] += agents.slowness[row] * rng.uniform(1 - JITTER, 1 + JITTER)
             # In a block of slow agents alone, virtual time holds nobody back, so real time must.
-            pairs.serve(seconds=(agents.slowness.min() - 1) * (time.perf_counter() - began))
+            pairs.serve(seconds=(agents.slowness.min() - 1) * (time.perf_counter() - began) if tick else 0)
 
     def repair(self, agents: Agents, exchange: Exchange, state: Memory, restarted: bool) -> None:
         state["pairs"] = Pairing(agents, exchange)

@@ -19,7 +19,7 @@ class Choco(Compressing):
 
     def start(self, agents: Agents, exchange: Exchange) -> Memory:
         initial = agents.x[0].clone() if agents.start_alike else torch.zeros_like(agents.x[0])
-        return {"public": exchange.public_copies(initial, self.compressor)}
+        return super().start(agents, exchange) | {"public": exchange.public_copies(initial, self.compressor)}
 
     def step(self, agents: Agents, exchange: Exchange, state: Memory) -> None:
         x, public = agents.x, state["public"]

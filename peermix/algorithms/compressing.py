@@ -1,8 +1,10 @@
 """What the algorithms that send compressed vectors have in common."""
 
+from itertools import islice
 from typing import Self
 
-from peermix.algorithms.base import Algorithm
+from peermix.algorithms.base import Agents, Algorithm, Exchange
+from peermix.arrays import Memory
 from peermix.compressors.base import Compressor
 from peermix.compressors.top_k import TopK
 from peermix.kinds import Positive
@@ -23,6 +25,10 @@ class Compressing(Algorithm):
     def resolve(self, facts: Facts, rounds: int) -> Self:
         compressor = self.compressor.resolve(facts)
         return self.replace(compressor=compressor, gamma=self.gamma or self.stable_gamma(facts.parameters))
+
+    def start(self, agents: Agents, exchange: Exchange) -> Memory:
+        self.compressor.encode(agents.x[:1], islice(agents.generators("compress"), 1))  # compiles it, off the clock
+        return {}
 
     def stable_gamma(self, dimension: int) -> float:
         return self.compressor.stable_gamma(dimension)

@@ -26,7 +26,7 @@ class DeepSqueeze(Compressing):
         return float(f"{gamma * max(gamma, LEAST_SHARE):.3g}")
 
     def start(self, agents: Agents, exchange: Exchange) -> Memory:
-        return {"error": torch.zeros_like(agents.x)}
+        return super().start(agents, exchange) | {"error": torch.zeros_like(agents.x)}
 
     def step(self, agents: Agents, exchange: Exchange, state: Memory) -> None:
         x, error = agents.x, state["error"]

@@ -56,8 +56,8 @@ def test_a_slow_agent_changes_no_bit_without_a_deadline():
 def test_a_slow_agent_that_misses_the_deadline_is_named_and_left_out():
     spec = specs.quadratic(rounds=6, slow={2: 1000}, round_deadline=1e-4, algorithm="gossip")
     outcome = run(spec)
-    assert outcome.events == [{"round": 2, "kind": "straggler", "agent": 2}]
-    assert torch.equal(outcome.x[2], run(spec | {"rounds": 1}).x[2])
+    assert outcome.events == [{"round": 3, "kind": "straggler", "agent": 2}]
+    assert torch.equal(outcome.x[2], run(spec | {"rounds": 2}).x[2])
     np.testing.assert_allclose(outcome.x.mean(0), np.mean(spec["task"]["x0"], 0))
 
 

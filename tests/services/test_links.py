@@ -1,0 +1,118 @@
+"""Links that break between workers that live on, and a worker that only seems to be gone."""
+
+import socket
+import threading
+from contextlib import suppress
+
+import pytest
+
+from tests import specs
+from tests.cluster import Service, eventually
+
+LONG_STEP = """
+import ctypes
+
+from peermix.algorithms.dpsgd import Dpsgd
+
+
+class LongStep(Dpsgd):
+    kind: str = "long-step"
+    seconds: int
+
+    def step(self, agents, exchange, state):
+        if agents.round == 2 and 0 in agents.block.agents:
+            ctypes.PyDLL(None).sleep(self.seconds)  # holds the interpreter's lock
+        super().step(agents, exchange, state)
+"""
+
+
+class Proxy:
+    """Stands between a worker and those that dial it."""
+
+    def __init__(self):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.behind = free.getsockname()
+        self.listener, self.connections = socket.create_server(("127.0.0.1", 0)), []
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def cut(self):
+        while self.connections:
+            with suppress(OSError):
+                self.connections.pop().shutdown(socket.SHUT_RDWR)
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                ends = self.listener.accept()[0], socket.create_connection(self.behind)
+                self.connections += ends
+                for direction in (ends, ends[::-1]):
+                    threading.Thread(target=self._pump, args=direction, daemon=True).start()
+
+    def _pump(self, source, target):
+        target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with suppress(OSError):
+            while content := source.recv(2**16):
+                target.sendall(content)
+
+
+@pytest.fixture(scope="module")
+def proxy():
+    proxy = Proxy()
+    yield proxy
+    proxy.listener.close()
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory, proxy):
+    folder = tmp_path_factory.mktemp("service")
+    (folder / "long_step.py").write_text(LONG_STEP)
+    service = Service(folder, workers=1)
+    service.environment["PEERMIX_PLUGINS"] = str(folder / "long_step.py")
+    with service:
+        addresses = [
+            "--listen",
+            f"127.0.0.1:{proxy.behind[1]}",
+            "--advertise",
+            f"127.0.0.1:{proxy.listener.getsockname()[1]}",
+        ]
+        service.start_workers("w1", options=addresses)
+        yield service
+
+
+def test_a_broken_link_is_made_anew_and_the_replicas_catch_up(service, proxy):
+    id = service.start(specs.UNHURRIED)
+    service.wait_for_round(id, 20)
+    proxy.cut()
+    assert "lost the link to worker" in service.wait_for_event(id, "link-lost")["cause"]
+    service.train_on(id)
+    summary = service.stop(id)
+    assert summary["degraded"]
+    assert {fault["kind"] for fault in summary["faults"]} == {"link-lost"}
+    service.assert_every_row_once(id)
+    service.assert_replicas_in_step(id)
+
+
+def test_gradient_tracking_is_exact_again_after_a_broken_link(service, proxy):
+    id = service.start(specs.UNHURRIED | {"algorithm": "gradient-tracking", "optimizer": {"lr": 0.1}, "slow": {}})
+    service.wait_for_round(id)
+    proxy.cut()
+    service.wait_for_event(id, "link-lost")
+    service.train_on(id, 500)
+    eventually(lambda: service.get(f"runs/{id}").get("rms", 1) < 1e-9)
+    assert service.stop(id)["rms"] < 1e-9
+
+
+def test_a_worker_in_a_long_step_is_not_dropped(service):
+    summary = service.finish(specs.quadratic(algorithm={"kind": "long-step", "seconds": 14}, rounds=3))
+    assert summary["seconds"] > 14  # longer than a heartbeat may take
+    assert not summary["degraded"]
+
+
+def test_with_a_deadline_the_others_go_on_without_it_and_name_it(service):
+    spec = specs.quadratic(
+        algorithm={"kind": "long-step", "seconds": 4}, rounds=6, evaluate_every=6, round_deadline=0.5
+    )
+    summary = service.finish(spec)
+    assert [(fault["kind"], fault["round"], fault["agent"]) for fault in summary["faults"]] == [
+        ("straggler", 2, agent) for agent in range(4)
+    ]
