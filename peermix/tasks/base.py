@@ -66,6 +66,14 @@ class Learner(ABC, Stateful):
         """What `evaluate` gives, from `test_outputs`."""
         raise NotImplementedError
 
+    def vote(self, outputs: Tensor) -> Tensor:
+        """From one agent's `test_outputs`, what an ensemble averages: by default, the probabilities of classes."""
+        return outputs.softmax(1)
+
+    def outputs_for(self, votes: Tensor) -> Tensor:
+        """Undoes `vote`."""
+        return votes.double().log()
+
     def flip_labels(self, agents: tuple[int, ...], from_tick: int) -> None:
         """For tasks that have labels: these agents train on class C − 1 − y in place of y."""
 

@@ -15,11 +15,10 @@ from peermix.randomness import generator
 from peermix.tasks.base import Facts
 from peermix.tasks.data.augment import crop_and_flip
 from peermix.tasks.data.base import Samples
-from peermix.tasks.data.loading import load_samples
 from peermix.tasks.shards import Shard
 
 if TYPE_CHECKING:
-    from peermix.tasks.classification import Classification
+    from peermix.tasks.supervised import Supervised
 
 PROBE_SHARE, MOST_HELD_OUT = 0.1, 5000
 COLUMNS_AT_ONCE = 128
@@ -36,10 +35,13 @@ class Columns(NamedTuple):
 class Holdings:
     """With `probe`, also public inputs that all agents know: `probe_data`, or else a part held out of all shards."""
 
-    def __init__(self, task: "Classification", block: Block, probe: bool = False) -> None:
+    def __init__(self, task: "Supervised", block: Block, probe: bool = False) -> None:
         (self.seed,), self._task, self._agents = block.seeds, task, block.agents
-        train = load_samples(task.data, "train")
-        self.test = _matched(load_samples(task.test_data or task.data, "test"), train)
+        train, test = task.load_splits()
+        if task.numeric_labels == bool(train.classes):
+            has, wants = ("classes", "a number") if train.classes else ("no classes", "a class")
+            raise InputError(f"task.data: `{task.data.kind}` has {has}, but `{task.kind}` predicts {wants}")
+        self.test, self._encoding, self.outputs = _matched(test, train), train.encoding, len(train.classes) or 1
         self.shape, self.classes, self._peak = tuple(train.inputs.shape[1:]), train.classes, train.peak
         if task.augment and len(self.shape) == 1:
             raise InputError(f"task.augment: crops and mirrors images, but `{task.data.kind}` has vectors of features")
@@ -48,19 +50,22 @@ class Holdings:
         self._checksum = _checksum(train.inputs, train.labels, self.test.inputs, self.test.labels)
         dealt = self._set_probe_aside(train) if probe else np.arange(len(train.labels))
         self.dealt, self._population = len(dealt), block.placement.agents
-        parts = task.partition.split(train.labels.numpy()[dealt], self._population, generator(self.seed, "partition"))
+        labels = train.labels.numpy()[dealt]
+        labels = task.partition.labels_for(labels) if task.numeric_labels else labels
+        parts = task.partition.split(labels, self._population, generator(self.seed, "partition"))
         self.shards = [
             Shard(train.inputs[own], train.labels[own], task.batch_size, self.seed, agent)
             for agent, own in ((agent, dealt[parts[agent]]) for agent in block.agents)
         ]
 
     def facts(self, parameters: int) -> Facts:
+        usage = {"input_mean": self._mean, "input_std": self._std, "classes": list(self.classes)}
         return Facts(
             parameters=parameters,
             dtype="float32",
             rounds_per_epoch=self.dealt / self._population / self._task.batch_size,
             data_checksum=self._checksum,
-            for_summary={"input_mean": self._mean, "input_std": self._std, "classes": list(self.classes)},
+            for_summary=usage | ({"table": self._encoding.as_document()} if self._encoding else {}),
         )
 
     def batch(self, row: int, tick: int) -> tuple[Tensor, Tensor]:
@@ -86,7 +91,7 @@ class Holdings:
 
     def columns(self) -> Columns:
         """Reads the whole training set again."""
-        inputs = load_samples(self._task.data, "train").inputs.flatten(1)
+        inputs = self._task.load_splits()[0].inputs.flatten(1)
         parts = []
         for some in inputs.split(COLUMNS_AT_ONCE, 1):
             values = self.scaled(some).numpy()
@@ -94,13 +99,14 @@ class Holdings:
         return Columns(*torch.from_numpy(np.concatenate(parts, 1)))
 
     def score(self, outputs: Tensor) -> Tensors:
-        """From [agents, test inputs, classes] to each agent's metrics."""
-        return {"accuracy": (outputs.argmax(2) == self.test.labels).sum(1).double() / outputs.shape[1]}
+        """From [agents, test inputs, outputs] to each agent's metrics."""
+        scores = [self._task.scores(each, self.test) for each in outputs]
+        return {name: torch.tensor([each[name] for each in scores], dtype=torch.float64) for name in scores[0]}
 
     def _set_probe_aside(self, train: Samples) -> Indices:
         """Returns the training samples that are left to deal out."""
         if self._task.probe_data:
-            source, dealt = load_samples(self._task.probe_data, "train"), np.arange(len(train.labels))
+            source, dealt = self._task.load_probe(self._task.probe_data, train), np.arange(len(train.labels))
             _require_same_shape(source, train, "probe")
             inputs, self._checksum = source.inputs, self._checksum ^ _checksum(source.inputs)
         else:
@@ -125,6 +131,8 @@ def _in_words(shape: tuple[int, ...]) -> str:
 def _matched(test: Samples, train: Samples) -> Samples:
     """The test set, with its classes numbered as the training set's are."""
     _require_same_shape(test, train, "test")
+    if test.classes == train.classes:
+        return test
     if unknown := [name for name in test.classes if name not in train.classes]:
         raise InputError(f"task: the test set has classes that the training set lacks: {', '.join(unknown[:10])}")
     numbers = torch.tensor([train.classes.index(name) for name in test.classes])

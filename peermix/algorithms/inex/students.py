@@ -7,15 +7,15 @@ from peermix.algorithms.inex.batches import Blur, FixedBatches
 from peermix.algorithms.inex.showing import BySender
 from peermix.letters import Batch
 from peermix.placement import Block
-from peermix.tasks.classification import Classification
-from peermix.tasks.classifier import Classifier
 from peermix.tasks.holdings import Holdings
+from peermix.tasks.supervised import Supervised
+from peermix.tasks.trainer import Trainer
 
 
-class Students(Classifier):
+class Students(Trainer):
     """With `probe` they all show one public batch a round, and otherwise each shows the batch that it trains on."""
 
-    def __init__(self, task: Classification, block: Block, probe: bool, blur: Blur | None) -> None:
+    def __init__(self, task: Supervised, block: Block, probe: bool, blur: Blur | None) -> None:
         super().__init__(task, block, Holdings(task, block, probe))
         self._probe, self._blurred, self._rows = probe, blur is not None, dict(enumerate(block.agents))
         self.fixed = [] if probe else [FixedBatches(self.holdings, *each, blur) for each in self._rows.items()]

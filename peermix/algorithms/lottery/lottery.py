@@ -14,8 +14,8 @@ from peermix.errors import InputError, PeermixError
 from peermix.kinds import Natural, Share
 from peermix.placement import Block
 from peermix.tasks.base import Facts, Learner, Task
-from peermix.tasks.classification import Classification
 from peermix.tasks.holdings import Holdings
+from peermix.tasks.supervised import Supervised
 
 USUAL_SEARCH_ROUNDS, MOST_PERCENT_OF_RUN = 300, 30
 
@@ -57,11 +57,11 @@ class Lottery(Algorithm):
         return (self.search_rounds, self.search_rounds + 1) if self.search_rounds else ()
 
     def check(self, task: Task) -> None:
-        if not isinstance(task, Classification):
+        if not isinstance(task, Supervised):
             raise ValueError(f"algorithm: `lottery` prunes the layers of a network, which `{task.kind}` does not have")
 
     def learner(self, task: Task, block: Block) -> Learner:
-        assert isinstance(task, Classification)
+        assert isinstance(task, Supervised)
         return Pruned(task, block, Holdings(task, block))
 
     def resolve(self, facts: Facts, rounds: int) -> Self:

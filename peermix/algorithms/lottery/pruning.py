@@ -8,8 +8,8 @@ from torch import Tensor
 
 from peermix.compressors.top_k import largest
 from peermix.tasks.base import EVERYONE
-from peermix.tasks.classifier import Classifier
 from peermix.tasks.network import Layer
+from peermix.tasks.trainer import Trainer
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ class Pruning:
         return weights
 
 
-class Pruned(Classifier):
-    saved = (*Classifier.saved, "mask")
+class Pruned(Trainer):
+    saved = (*Trainer.saved, "mask")
 
     mask: Tensor | None = None  # until the search is over
 

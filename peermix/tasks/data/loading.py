@@ -1,10 +1,14 @@
 """Reads data sets, and lets a process that runs many trials keep them."""
 
 from collections import deque
+from collections.abc import Callable
+from typing import TypeVar, cast
 
 from peermix.tasks.data.base import Data, Samples, Split
 
-_kept = deque[tuple[Data, Split, Samples]](maxlen=0)
+Loaded = TypeVar("Loaded")
+
+_kept = deque[tuple[object, object]](maxlen=0)
 
 
 def keep_loaded(splits: int = 3) -> None:
@@ -13,9 +17,13 @@ def keep_loaded(splits: int = 3) -> None:
     _kept = deque(maxlen=splits)
 
 
+def kept(key: object, load: Callable[[], Loaded]) -> Loaded:
+    for known, loaded in _kept:
+        if known == key:
+            return cast(Loaded, loaded)
+    _kept.append((key, fresh := load()))
+    return fresh
+
+
 def load_samples(data: Data, split: Split) -> Samples:
-    for *key, samples in _kept:
-        if key == [data, split]:
-            return samples
-    _kept.append((data, split, samples := data.load(split)))
-    return samples
+    return kept((data, split), lambda: data.load(split))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peermix.arrays import Indices
+from peermix.arrays import Floats, Indices
 from peermix.tasks.partitions.base import Partition
 from peermix.tasks.partitions.shortage import require_a_sample_each
 
@@ -13,3 +13,6 @@ class ByLabel(Partition):
     def split(self, labels: Indices, agents: int, rng: np.random.Generator) -> list[Indices]:
         require_a_sample_each(len(labels), agents)
         return np.array_split(np.argsort(labels, kind="stable"), agents)
+
+    def labels_for(self, targets: Floats) -> Indices:
+        return np.unique(targets, return_inverse=True)[1]

@@ -16,7 +16,7 @@ from peermix.tasks.models.base import Model
 from peermix.tasks.network import Network, check_fit
 
 if TYPE_CHECKING:
-    from peermix.tasks.classification import Classification
+    from peermix.tasks.supervised import Supervised
 
 TEST_BATCH = 256
 AGENT_AND_TICK_STRIDE = 0x9E3779B1  # odd, so that the 32 bits of a seed that torch uses do not repeat soon
@@ -25,12 +25,12 @@ AGENT_AND_TICK_STRIDE = 0x9E3779B1  # odd, so that the 32 bits of a seed that to
 _seeded = threading.Lock()
 
 
-class Classifier(Learner):
+class Trainer(Learner):
     """An agent's passes may interleave with other agents': `take_turn` puts its numbers back before each."""
 
     saved: ClassVar[tuple[str, ...]] = ("_buffers", "_loss_totals", "_batches")
 
-    def __init__(self, task: "Classification", block: Block, holdings: Holdings) -> None:
+    def __init__(self, task: "Supervised", block: Block, holdings: Holdings) -> None:
         self._task, self._agents, self.holdings = task, block.agents, holdings
         self._dropout_seed = derived_seed(holdings.seed, "dropout")
         self.networks = [self._build(model) for model in task.models]
@@ -66,7 +66,7 @@ class Classifier(Learner):
     def supervised(self, row: int, scaled: Tensor, labels: Tensor, tick: int) -> tuple[Tensor, Tensor]:
         """The loss and the outputs of a training pass, which must be the first of its turn."""
         outputs = self.outputs(row, scaled, tick)
-        loss = nn.functional.cross_entropy(outputs, labels)
+        loss = self._task.loss(outputs, labels)
         self._network_of(self._agents[row]).save_buffers(self._buffers[row])
         self._loss_totals[row] += loss.item()
         self._batches[row] += 1
@@ -79,7 +79,7 @@ class Classifier(Learner):
         def next_loss(row: int) -> float:
             self.take_turn(x[row], row)
             inputs, labels = self._batch(row, tick + 1)
-            return nn.functional.cross_entropy(self.outputs(row, inputs, tick + 1), labels).item()
+            return self._task.loss(self.outputs(row, inputs, tick + 1), labels).item()
 
         totals, counts = self._loss_totals, self._batches
         losses = [totals[row] / counts[row] if counts[row] else next_loss(row) for row in range(len(x))]
@@ -99,6 +99,12 @@ class Classifier(Learner):
     def score(self, outputs: Tensor) -> Tensors:
         return self.holdings.score(outputs)
 
+    def vote(self, outputs: Tensor) -> Tensor:
+        return outputs if self._task.numeric_labels else super().vote(outputs)
+
+    def outputs_for(self, votes: Tensor) -> Tensor:
+        return votes if self._task.numeric_labels else super().outputs_for(votes)
+
     def flip_labels(self, agents: tuple[int, ...], from_tick: int) -> None:
         self._flipped_from = dict.fromkeys(agents, from_tick)
 
@@ -111,8 +117,8 @@ class Classifier(Learner):
     def _build(self, model: Model) -> Network:
         with _seeded:
             torch.default_generator.manual_seed(derived_seed(self.holdings.seed, "model"))
-            module = model.build(self.holdings.shape, len(self.holdings.classes))
-            check_fit(module, self.holdings.scaled(self.holdings.test.inputs[:2]), len(self.holdings.classes))
+            module = model.build(self.holdings.shape, self.holdings.outputs)
+            check_fit(module, self.holdings.scaled(self.holdings.test.inputs[:2]), self.holdings.outputs)
         if self._task.batch_size == 1 and any(isinstance(layer, nn.BatchNorm1d) for layer in module.modules()):
             raise InputError("task.batch_size: batch normalization needs at least 2 samples")
         return Network(module)
