@@ -123,7 +123,7 @@ class Spec(Config):
         if len(turned) == self.agents:
             raise ValueError("adversary.agents: leaves no honest agent to measure")
         if attack.flips_labels and not (self.task.has_labels and self.algorithm.learns):
-            raise ValueError(f"adversary.attack: `{attack.kind}` needs agents that learn from labels")
+            raise ValueError(f"adversary.attack: `{attack.kind}` needs agents that learn from labels of classes")
         if attack.forges_accusations and not self.audit:
             raise ValueError(f"adversary.attack: `{attack.kind}` attacks the audit, so it needs `audit: true`")
         if self.audit and (adversary.added or 0) > MOST_AUDITED_ADDED:

@@ -17,7 +17,7 @@ from peermix.letters import Letter, Outputs
 from peermix.placement import Block
 from peermix.primitives import square_norms
 from peermix.tasks.base import Learner, Task
-from peermix.tasks.classification import Classification
+from peermix.tasks.supervised import Supervised
 
 
 class Inex(Algorithm):
@@ -55,11 +55,16 @@ class Inex(Algorithm):
         return f"{inputs} to its neighbours, with its outputs on them, which give the labels away"
 
     def check(self, task: Task) -> None:
-        if not isinstance(task, Classification):
+        if not isinstance(task, Supervised):
             raise ValueError(f"algorithm: `inex` compares the outputs of networks, which `{task.kind}` does not have")
+        if task.numeric_labels and self.penalty.takes_softmax:
+            raise ValueError(
+                f"algorithm.penalty: `{self.penalty.kind}` compares the probabilities of classes, "
+                f"which `{task.kind}` does not have; choose `logits`"
+            )
 
     def learner(self, task: Task, block: Block) -> Learner:
-        assert isinstance(task, Classification)
+        assert isinstance(task, Supervised)
         return Students(task, block, probe=self.send == "probe", blur=self.blur)
 
     def start(self, agents: Agents, exchange: Exchange) -> Memory:
@@ -99,7 +104,7 @@ class Inex(Algorithm):
     def surcharge(self, agents: Agents) -> Surcharge | None:
         students = _students(agents)
         if self.send == "probe" and self.penalty.mutual:
-            outputs = students.holdings.shards[0].batch_size * len(students.holdings.classes)
+            outputs = students.holdings.shards[0].batch_size * students.holdings.outputs
             return OneWayReplies(len(agents.x), size=outputs * agents.x.element_size())
         return Fetches(students.fixed, self.cache) if self.send == "index" else None
 

@@ -13,6 +13,7 @@ from peermix.kinds import Kind, NonNegative
 
 class Penalty(Kind):
     mutual: ClassVar[bool] = True  # it also moves the batch's owner, which therefore needs a reply
+    takes_softmax: ClassVar[bool] = False  # so it needs classes
 
     weight: NonNegative
 
@@ -39,6 +40,8 @@ class Logits(Penalty):
 class Probabilities(Penalty):
     """Half the squared distance between the class probabilities."""
 
+    takes_softmax = True
+
     kind: str = "probabilities"
     weight: NonNegative = 1.0
 
@@ -49,7 +52,7 @@ class Probabilities(Penalty):
 class Distill(Penalty):
     """The cross-entropy to the other's soft labels, less their entropy."""
 
-    mutual = False
+    mutual, takes_softmax = False, True
 
     kind: str = "distill"
     weight: NonNegative = 0.5

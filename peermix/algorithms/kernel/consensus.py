@@ -59,7 +59,9 @@ class KernelConsensus(Algorithm):
 
     def check(self, task: Task) -> None:
         if not isinstance(task, Classification):
-            raise ValueError(f"algorithm: `kernel` learns from labelled inputs, which `{task.kind}` does not have")
+            raise ValueError(
+                f"algorithm: `kernel` learns from labelled inputs of several classes, which `{task.kind}` does not have"
+            )
         if task.batch_size > LARGEST_BATCH:
             raise ValueError(f"task.batch_size: may be at most {LARGEST_BATCH} under `kernel`, which prunes each batch")
 
