@@ -78,9 +78,10 @@ class Meter:
         """For agents whose parameters cannot be compared. `outputs` is [agents, test inputs, classes]."""
         block, learner = self._agents.block, self._agents.learner
         by_agent |= learner.score(outputs)
-        votes = honest_average(torch.stack([each.softmax(1).flatten() for each in outputs]), block, self._courier)
+        votes = honest_average(torch.stack([learner.vote(each).flatten() for each in outputs]), block, self._courier)
         if votes is not None and self._is_last:
-            by_trial |= {f"ensemble_{name}": each for name, each in learner.score(votes.view_as(outputs[:1])).items()}
+            scores = learner.score(learner.outputs_for(votes.view_as(outputs[:1])))
+            by_trial |= {f"ensemble_{name}": each for name, each in scores.items()}
         if self._spec.algorithm.exchanges_outputs:
             by_agent |= self._disagreement(dict(zip(block.agents, map(torch.clone, outputs), strict=True)))
 
