@@ -1,5 +1,6 @@
 """Turns a run's readings into its summary and its result folder, in the simulator and the coordinator alike."""
 
+import json
 import math
 import platform
 from collections.abc import Sequence
@@ -168,7 +169,7 @@ class Recorder:
         """`shortfall` says why the results are not whole, which makes a run fail unless it was stopped."""
         for name, tensors in {names.AGENTS: agents, names.MODEL: average}.items():
             if tensors is not None and self.writes_models:
-                self.folder.write_tensors(name, tensors)
+                self.folder.write_tensors(name, tensors, _usage(self.summary))
         if shortfall:
             self.update(covers=sorted({int(key.partition("/")[0]) for key in agents}))
         if self.recorded < self.spec.rounds:
@@ -214,6 +215,12 @@ class Recorder:
         self.folder.write_json(names.SUMMARY, summary)
         if summary["status"] != "finished":
             self.event(summary["status"], **({"error": summary["error"]} if summary["error"] else {}))
+
+
+def _usage(summary: Summary) -> dict[str, str] | None:
+    """What it takes to use a model, for its file. Under one key, since safetensors writes several in any order."""
+    usage = {key: summary[key] for key in ("input_mean", "input_std", "classes", "table") if key in summary}
+    return {"peermix": json.dumps(usage)} if usage else None
 
 
 def _advice(spec: Spec, round: int) -> str:
