@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 ROUND, BYTES = "round", "bytes_sent"
 COSTS = (ROUND, BYTES, "seconds")  # what a curve may run along
-HEADLINES = ("accuracy", "rms", "loss")
+HEADLINES = ("accuracy", "rmse", "rms", "loss")
 MOST_LINES = len(style.COLOURS) * len(style.DASHES)
 MOST_TICKS = 8
 LEGEND_LINE_INCHES = 0.2
