@@ -17,7 +17,7 @@ from peermix.results.thinning import LAST_POSSIBLE_ROUND, thinned
 from peermix.schedule import check_schedule
 from peermix.spec import Spec, parse
 from peermix_coordinator.coordinator import Coordinator
-from peermix_dashboard import catalogue, stream
+from peermix_dashboard import offers, stream
 from peermix_dashboard.bodies import read_body
 from peermix_dashboard.checker import Checker
 from peermix_dashboard.network import network_in
@@ -166,12 +166,12 @@ def api_routes(coordinator: Coordinator, checker: Checker, closing: Callable[[],
     @api.get("/presets")
     def list_presets() -> list[dict[str, str]]:
         """Specs to start from, in YAML."""
-        return catalogue.presets()
+        return offers.presets()
 
     @api.get("/kinds")
     def list_kinds() -> dict[str, Any]:
         """The topologies, attacks and aggregators that a live run can switch to, with their keys."""
-        return catalogue.switchable_kinds()
+        return offers.switchable_kinds()
 
     @api.get("/workers")
     def list_workers() -> list[dict[str, Any]]:

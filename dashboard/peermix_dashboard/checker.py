@@ -10,6 +10,7 @@ from multiprocessing import Pipe
 from typing import Any
 
 from peermix.errors import InputError
+from peermix.plugin_files import loaded_files
 from peermix.spec import Spec
 from peermix_coordinator.changes import NotNow
 from peermix_dashboard import examiner
@@ -26,7 +27,7 @@ class Child:
         self._connection, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", examiner.__name__, str(theirs.fileno())],
+                [sys.executable, "-P", "-m", examiner.__name__, str(theirs.fileno()), *loaded_files()],
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},

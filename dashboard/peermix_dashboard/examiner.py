@@ -14,9 +14,11 @@ from typing import Any
 from peermix.errors import InputError, describe
 from peermix.findings import Lines, describe_costs, describe_disclosure, describe_plan
 from peermix.forecast import forecast
-from peermix.kinds import Config, Kind
+from peermix.kinds import is_built_in, kinds_in
+from peermix.plugin_files import load_once
 from peermix.schedule import check_schedule
 from peermix.spec import Spec, parse
+from peermix.tasks.base import Task
 from peermix.tasks.data.base import Data
 
 MOST_SECONDS, MOST_BYTES, IDLE_SECONDS = 30, 2 * 2**30, 300
@@ -43,15 +45,11 @@ def _findings(lines: Lines) -> Iterator[Message]:
     return ({"name": name, "text": text} for name, text in lines)
 
 
-def _is_self_contained(part: object) -> bool:
+def _is_self_contained(task: Task) -> bool:
     """A user's own kind might read anything."""
-    if isinstance(part, list | tuple):
-        return all(map(_is_self_contained, part))
-    if isinstance(part, Data) and part.kind not in DATA_WITHOUT_FILES:
-        return False
-    if isinstance(part, Kind) and not type(part).__module__.startswith("peermix."):
-        return False
-    return _is_self_contained(list(dict(part).values())) if isinstance(part, Config) else not isinstance(part, Path)
+    kinds = list(kinds_in(task))
+    has_no_files = all(each.kind in DATA_WITHOUT_FILES for each in kinds if isinstance(each, Data))
+    return has_no_files and all(is_built_in(type(each)) for each in kinds)
 
 
 def _answers(document: Any) -> Iterator[Message]:
@@ -86,4 +84,5 @@ def serve(connection: Connection) -> None:
 
 
 if __name__ == "__main__":
+    load_once(map(Path, sys.argv[2:]))
     serve(Connection(int(sys.argv[1])))

@@ -1,6 +1,8 @@
 """What the page needs from the server: each agent's numbers, thinned metrics, graphs, presets and checks."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -19,7 +21,6 @@ from peermix.results.thinning import thinned
 from peermix.schedule import check_schedule, stage_of
 from peermix.simulation import Simulation
 from peermix.spec import Spec, parse
-from peermix_dashboard.checker import Checker
 from peermix_dashboard.network import MOST_EDGES_SENT, network_in
 from tests import specs
 
@@ -32,6 +33,23 @@ TURNING = SCALAR | {
         {"round": 15, "adversary": {"agents": [3], "attack": "silent"}},
     ],
 }
+STUCK = """
+import time
+from peermix.algorithms.gossip import Gossip
+
+class Stuck(Gossip):
+    kind: str = "stuck"
+
+    def step(self, agents, exchange, memory):
+        time.sleep(1000)
+"""
+CHECK_STUCK = """
+import json, peermix
+from peermix_dashboard.checker import Checker
+
+peermix.load_plugin("stuck.py")
+print(json.dumps(Checker(seconds=3).check(peermix.Spec(rounds=5, task="quadratic", algorithm="stuck"))))
+"""
 
 
 def simulate(document, path):
@@ -164,7 +182,8 @@ def test_every_preset_is_valid_and_each_kind_lists_its_keys(service):
     for preset in presets:
         check_schedule(spec := parse(Spec, decode(preset["spec"].encode(), "preset", is_json=False)))
         assert spec.name == preset["name"]
-    assert service.get("kinds")["aggregator"]["trimmed-mean"] == [{"key": "trim", "required": False, "default": 1}]
+    trimmed_mean = service.get("kinds")["aggregator"]["trimmed-mean"]
+    assert trimmed_mean["keys"] == [{"key": "trim", "required": False, "default": 1}]
 
 
 def test_a_check_says_what_the_command_says(service):
@@ -203,6 +222,10 @@ def test_a_check_that_needs_too_much_memory_keeps_its_cheap_findings(service):
     assert service.http.post("/api/check", json=SCALAR).json()["omitted"] is None
 
 
-def test_a_check_that_takes_too_long_is_cut_short():
-    answer = Checker(seconds=0.5).check(parse(Spec, SCALAR | {"local_steps": 10**6}))
-    assert answer["omitted"] == "the rest takes more than 0.5 s"
+def test_a_check_knows_the_plugins_and_is_cut_short_if_it_takes_too_long(tmp_path):
+    """In a process of its own, which the plugin's kind does not outlive."""
+    (tmp_path / "stuck.py").write_text(STUCK)
+    done = subprocess.run([sys.executable, "-c", CHECK_STUCK], cwd=tmp_path, capture_output=True, timeout=120)
+    answer = json.loads(done.stdout)
+    assert answer["findings"][0]["text"].startswith("stuck, 8 agents")
+    assert answer["omitted"] == "the rest takes more than 3 s"

@@ -1,7 +1,7 @@
 // The form that changes a live run: its graph, its attackers or its defence.
 
 import { amendRun, explain, listKinds } from "./api.js";
-import { byId, element, setText, showMessage, whileBusy } from "./dom.js";
+import { byId, element, setText, showMessage, whileBusy, withCode } from "./dom.js";
 
 const CHANGES = {
   topology: { title: "Rewire", slot: "topology", label: "Topology", first: "complete" },
@@ -29,7 +29,11 @@ function field({ key, required, default: preset }) {
   return element("label", "", element("code", "", key), input);
 }
 
-const showKeys = () => byId("amend-keys").replaceChildren(...open.kinds[byId("amend-kind").value].map(field));
+function showKeys() {
+  const { about, keys } = open.kinds[byId("amend-kind").value];
+  byId("amend-about").replaceChildren(...withCode(about));
+  byId("amend-keys").replaceChildren(...keys.map(field));
+}
 
 /** Each field holds YAML, which the coordinator reads and judges. */
 function asYaml() {
