@@ -217,6 +217,8 @@ def worker(
     name: Annotated[str | None, Option(help="Unique among the workers.", show_default="host and a suffix")] = None,
     state: Annotated[Path | None, Option(help="A folder for the worker's name and its checkpoints.")] = None,
     data_root: Annotated[Path, Option(help="Specs may read only below this folder.")] = Path(),
+    data: Annotated[Path | None, Option(help="This site's own data, for specs with `data: site`.")] = None,
+    allow: Annotated[list[str] | None, Option(metavar="WHAT", help="Something more that runs may do here.")] = None,
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Where to listen for other workers.")] = None,
     advertise: Annotated[str | None, Option(metavar="HOST:PORT", help="Where other workers reach this one.")] = None,
     join_token_file: JoinTokenFile = None,
@@ -229,7 +231,9 @@ def worker(
         process.exit_with_parent()
     from peermix_cli.services import serve_worker
 
-    serve_worker(coordinator, name, state, data_root, listen, advertise, join_token_file, checkpoints)
+    serve_worker(
+        coordinator, name, state, data_root, data, allow or [], listen, advertise, join_token_file, checkpoints
+    )
 
 
 @app.command()

@@ -60,6 +60,8 @@ def serve_worker(
     name: str | None,
     state: Path | None,
     data_root: Path,
+    data: Path | None,
+    allowed: list[str],
     listen: str | None,
     advertise: str | None,
     join_token_file: Path | None,
@@ -80,11 +82,14 @@ def serve_worker(
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
+        from peermix_worker.site import Site
         from peermix_worker.worker import Worker, WorkerSettings
 
         process.log_from(logging.INFO)
-        name = name or _own_name(state)
-        Worker(WorkerSettings(coordinator, name, join_token, data_root, checkpoints_of, listen, advertise)).serve()
+        name, site = name or _own_name(state), Site(data, allowed)
+        Worker(
+            WorkerSettings(coordinator, name, join_token, data_root, checkpoints_of, site, listen, advertise)
+        ).serve()
     # A job may be deep in native code, which crashes if the interpreter shuts down around it.
     os._exit(0)
 

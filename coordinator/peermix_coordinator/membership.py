@@ -25,6 +25,7 @@ class Member:
     name: str
     address: str
     jobs: tuple[str, ...]  # that it had when it came
+    site: str  # as JSON; empty if it has no data of its own
     orders: Mailbox[Order] = field(default_factory=lambda: Mailbox(ORDERS_QUEUED))
 
     @property
@@ -72,7 +73,7 @@ class Membership(peermix_pb2_grpc.CoordinatorServicer):
                 context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, f"it has {MOST_WORKERS} workers, the most it takes")
             if len(self._members) >= 2 * MOST_WORKERS:
                 self._members = {member.name: member for member in self.alive()}
-            member = self._members[hello.name] = Member(hello.name, hello.address, tuple(hello.jobs))
+            member = self._members[hello.name] = Member(hello.name, hello.address, tuple(hello.jobs), hello.site)
             self._changed.notify_all()
         log.info("worker %s joined from %s", member.name, member.address)
         return member

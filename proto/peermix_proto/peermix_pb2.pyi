@@ -439,9 +439,12 @@ class Report(_message.Message):
     DONE_FIELD_NUMBER: _builtins.int
     SAVED_FIELD_NUMBER: _builtins.int
     TROUBLE_FIELD_NUMBER: _builtins.int
+    SURVEY_FIELD_NUMBER: _builtins.int
     job: _builtins.str
     chunk: _builtins.bytes
     """a serialized Chunk of a reading or a final state"""
+    survey: _builtins.str
+    """a site's columns and classes, as JSON"""
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
@@ -468,12 +471,13 @@ class Report(_message.Message):
         done: Global___Done | None = ...,
         saved: Global___Saved | None = ...,
         trouble: Global___Trouble | None = ...,
+        survey: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "done", b"done", "failure", b"failure", "hello", b"hello", "promise", b"promise", "ready", b"ready", "saved", b"saved", "trouble", b"trouble"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "done", b"done", "failure", b"failure", "hello", b"hello", "promise", b"promise", "ready", b"ready", "saved", b"saved", "survey", b"survey", "trouble", b"trouble"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "done", b"done", "failure", b"failure", "hello", b"hello", "job", b"job", "promise", b"promise", "ready", b"ready", "saved", b"saved", "trouble", b"trouble"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "done", b"done", "failure", b"failure", "hello", b"hello", "job", b"job", "promise", b"promise", "ready", b"ready", "saved", b"saved", "survey", b"survey", "trouble", b"trouble"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "ready", "chunk", "promise", "failure", "done", "saved", "trouble"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "ready", "chunk", "promise", "failure", "done", "saved", "trouble", "survey"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -487,10 +491,13 @@ class Hello(_message.Message):
     ADDRESS_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     JOBS_FIELD_NUMBER: _builtins.int
+    SITE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     address: _builtins.str
     """where other workers reach this one"""
     version: _builtins.str
+    site: _builtins.str
+    """as JSON; empty for a worker without data of its own"""
     @_builtins.property
     def jobs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """those that went on while the coordinator was away"""
@@ -502,10 +509,11 @@ class Hello(_message.Message):
         address: _builtins.str = ...,
         version: _builtins.str = ...,
         jobs: _abc.Iterable[_builtins.str] | None = ...,
+        site: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "jobs", b"jobs", "name", b"name", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "jobs", b"jobs", "name", b"name", "site", b"site", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -690,10 +698,13 @@ class Order(_message.Message):
     COMMIT_FIELD_NUMBER: _builtins.int
     PROGRESS_FIELD_NUMBER: _builtins.int
     RELEASE_FIELD_NUMBER: _builtins.int
+    AGREEMENT_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     """in a welcome, the one run whose jobs may go on"""
     job: _builtins.str
     """empty for all jobs of the run"""
+    agreement: _builtins.str
+    """on columns and classes among all sites, as JSON"""
     @_builtins.property
     def welcome(self) -> Global___Nothing: ...
     @_builtins.property
@@ -722,12 +733,13 @@ class Order(_message.Message):
         commit: Global___Commit | None = ...,
         progress: Global___Progress | None = ...,
         release: Global___Release | None = ...,
+        agreement: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["attach", b"attach", "body", b"body", "commit", b"commit", "hold", b"hold", "prepare", b"prepare", "progress", b"progress", "release", b"release", "welcome", b"welcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agreement", b"agreement", "attach", b"attach", "body", b"body", "commit", b"commit", "hold", b"hold", "prepare", b"prepare", "progress", b"progress", "release", b"release", "welcome", b"welcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attach", b"attach", "body", b"body", "commit", b"commit", "hold", b"hold", "job", b"job", "prepare", b"prepare", "progress", b"progress", "release", b"release", "run", b"run", "welcome", b"welcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agreement", b"agreement", "attach", b"attach", "body", b"body", "commit", b"commit", "hold", b"hold", "job", b"job", "prepare", b"prepare", "progress", b"progress", "release", b"release", "run", b"run", "welcome", b"welcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["welcome", "prepare", "attach", "hold", "commit", "progress", "release"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["welcome", "prepare", "attach", "hold", "commit", "progress", "release", "agreement"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 

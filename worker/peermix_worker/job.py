@@ -18,6 +18,7 @@ from peermix_proto import peermix_pb2 as wire
 from peermix_proto.mailbox import Closed, Mailbox
 from peermix_worker.backlog import Backlog
 from peermix_worker.peers import PATIENCE_SECONDS
+from peermix_worker.site import Site
 from peermix_worker.views import Views
 
 log = logging.getLogger(__name__)
@@ -28,9 +29,9 @@ URGENT_SECONDS = 30
 class Job:
     """Trains in its own thread, with or without a coordinator. The worker's thread passes it the orders."""
 
-    def __init__(self, order: wire.Order, checkpoints: Path, locate: Callable[[Path], Path]) -> None:
+    def __init__(self, order: wire.Order, checkpoints: Path, locate: Callable[[Path], Path], site: Site) -> None:
         self.run, self.id, self._assignment = order.run, order.job, order.prepare
-        self._folder, self._locate = checkpoints, locate
+        self._folder, self._locate, self._site = checkpoints, locate, site
         self.views, self._backlog, self._horizon = Views(order.prepare, self._troubled), Backlog(self.id), Horizon()
         self._reports: Mailbox[wire.Report] | None = None
         self._checkpoints: Checkpoints | None = None

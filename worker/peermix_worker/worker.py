@@ -20,6 +20,7 @@ from peermix_proto.peermix_pb2 import Hello, Order, Report
 from peermix_worker import addresses
 from peermix_worker.job import Job
 from peermix_worker.peers import PATIENCE_SECONDS, GrpcLinks, PeerService
+from peermix_worker.site import Site
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ class WorkerSettings:
     join_token: Callable[[], str]  # asked at each attempt, since a token file may appear later
     data_root: Path
     checkpoints: Callable[[str], Path]  # the folder for a run's
+    site: Site
     listen: str | None = None
     advertise: str | None = None
 
@@ -69,6 +71,7 @@ class Worker:
     def _attend(self) -> None:
         settings, reports = self._settings, Mailbox[Report](REPORTS_QUEUED)
         hello = Hello(name=settings.name, address=self._listen(), version=peermix.__version__, jobs=self._jobs)
+        hello.site = settings.site.introduction()
         reports.put(Report(hello=hello), timeout=0)
         metadata = (("peermix-join-token-bin", settings.join_token().encode()),)
         try:
@@ -89,7 +92,7 @@ class Worker:
                 self._release([job for job in self._jobs.values() if job.run != order.run])
             case "prepare":
                 self._release([job for job in self._jobs.values() if job.run != order.run])
-                job = Job(order, self._settings.checkpoints(order.run), self._under_data_root)
+                job = Job(order, self._settings.checkpoints(order.run), self._under_data_root, self._settings.site)
                 self._jobs = self._jobs | {job.id: job}
                 job.attach(reports)
             case "attach":
