@@ -91,6 +91,7 @@ class Learner(ABC, Stateful):
 
 class Task(Kind):
     has_labels: ClassVar[bool] = False
+    runs_on_gpu: ClassVar[bool] = False
     batches_trials: ClassVar[bool] = False  # whether `load` takes a block with several seeds
 
     @abstractmethod

@@ -14,8 +14,8 @@ class Classification(Supervised):
 
     kind: str = "classification"
 
-    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        return cross_entropy(outputs, labels)
+    def loss(self, outputs: Tensor, labels: Tensor, reduction: str = "mean") -> Tensor:
+        return cross_entropy(outputs, labels, reduction=reduction)
 
     def scores(self, outputs: Tensor, test: Samples) -> dict[str, float]:
         return class_scores(outputs, test.labels)

@@ -25,8 +25,8 @@ class Regression(Supervised):
             raise ValueError("`augment` crops and mirrors images that are classified; `regression` has none")
         return self
 
-    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        return mse_loss(outputs[:, 0], labels) / 2
+    def loss(self, outputs: Tensor, labels: Tensor, reduction: str = "mean") -> Tensor:
+        return mse_loss(outputs[:, 0], labels, reduction=reduction) / 2
 
     def scores(self, outputs: Tensor, test: Samples) -> dict[str, float]:
         return regression_scores(outputs[:, 0], test.labels, test.encoding.unit if test.encoding else 1.0)

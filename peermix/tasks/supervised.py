@@ -22,6 +22,7 @@ from peermix.tasks.trainer import Trainer
 
 
 class Supervised(Task):
+    runs_on_gpu = True
     numeric_labels: ClassVar[bool] = False
 
     data: Data
@@ -68,8 +69,8 @@ class Supervised(Task):
         return load_samples(probe, "train")
 
     @abstractmethod
-    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        """The mean over a batch."""
+    def loss(self, outputs: Tensor, labels: Tensor, reduction: str = "mean") -> Tensor:
+        """`outputs` is [samples, outputs], or [agents, outputs, samples]."""
 
     @abstractmethod
     def scores(self, outputs: Tensor, test: Samples) -> dict[str, float]:
