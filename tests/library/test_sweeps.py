@@ -3,11 +3,13 @@
 import csv
 import json
 import math
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from peermix.documents import as_yaml, load_spec
+from peermix.documents import BUILT_IN, as_yaml, is_study, load_spec, read_document
 from peermix.engine.engine import Engine
 from peermix.errors import InputError
 from peermix.sweeps import batches
@@ -25,6 +27,8 @@ from tests.engines import run, timeless
 
 BASE = {"agents": 6, "rounds": 200, "task": "quadratic", "optimizer": {"kind": "sgd", "lr": 0.01}}
 STUDY = {"base": BASE, "cases": {"ring": None, "star": {"topology": "star"}}, "grid": {"optimizer.lr": [0.01, 0.02]}}
+STUDIES = [path.stem for path in sorted(BUILT_IN.glob("*.yaml")) if is_study(read_document(str(path))[0])]
+SWEEPS_PAGE = Path(__file__).parents[2] / "docs" / "sweeps.md"
 SEEDS = {"seed": 0}, {"seed": 1}
 
 
@@ -174,9 +178,12 @@ def test_runs_and_sweeps_point_to_each_other():
         load_study("quickstart")
 
 
-@pytest.mark.parametrize(("name", "runs"), [("topology", 32_000), ("asymptotics", 1560), ("defences", 2096)])
-def test_the_built_in_studies_are_valid(name, runs):
-    assert make_plan(load_study(name)).runs == runs
+@pytest.mark.parametrize("name", STUDIES)
+def test_each_built_in_study_is_valid_in_full_and_in_short_and_is_listed_with_its_runs(name):
+    document, _ = read_document(name)
+    full = f"{make_plan(load_study(name)).runs:,}"
+    short = f"{make_plan(load_study(name, short=True)).runs:,}" if "short" in document else ""
+    assert re.search(rf"^\| \[`{name}`\]\S+ \| {full} \| {short} ?\|", SWEEPS_PAGE.read_text(), re.MULTILINE)
 
 
 def test_labels_say_no_more_than_tells_values_apart():
