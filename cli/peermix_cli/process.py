@@ -10,13 +10,17 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from peermix import logs
+
 PLUGINS_VARIABLE = "PEERMIX_PLUGINS"
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def set_up(verbose: bool) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    handler = logging.StreamHandler()
+    handler.setFormatter(logs.Formatter())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
     if verbose:
         os.environ["PEERMIX_VERBOSE"] = "1"  # for the local cluster's workers
         log_from(logging.DEBUG)

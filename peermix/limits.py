@@ -1,0 +1,51 @@
+"""The bounds on a model and on memory, which are checked before anything large is allocated."""
+
+import os
+import resource
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from peermix.errors import InputError
+
+MOST_PARAMETERS = 10**9
+# The fewest copies that training gets by with, so that nothing is refused that would have fitted.
+COPIES_FOR_AN_AGENT, COPIES_FOR_A_BLOCK = 2, 4
+OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def check_model(parameters: int, agents: int = 1, bytes_each: int = 4) -> None:
+    """Refuse a model that is too large, or that this process could not train for so many agents."""
+    if parameters > MOST_PARAMETERS:
+        raise InputError(f"task.model: has {parameters:,} parameters, and the limit is {MOST_PARAMETERS:,}")
+    require_memory(
+        parameters * bytes_each * (COPIES_FOR_AN_AGENT * agents + COPIES_FOR_A_BLOCK),
+        f"task: training {parameters:,} parameters" + (f" for each of {agents:,} agents" if agents > 1 else ""),
+    )
+
+
+def require_memory(size: float, purpose: str) -> None:
+    """Past a container's cap, the kernel would end the process without a word."""
+    if size > (cap := memory_cap()):
+        raise InputError(
+            f"{purpose} needs at least {size / 1e9:,.1f} GB of memory, and this process may use {cap / 1e9:,.1f} GB"
+        )
+
+
+@cache
+def memory_cap() -> int:
+    """In bytes: the machine's memory, or less where a container, a batch system or `ulimit` says so."""
+    ulimits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([installed, *(each for each in ulimits if each != resource.RLIM_INFINITY), *_caps_of_groups()])
+
+
+def _caps_of_groups() -> Iterator[int]:
+    """Of this process's control group and those above it, in either version of Linux's layout."""
+    for line in OWN_GROUPS.read_text().splitlines() if OWN_GROUPS.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        own, name = Path(path.lstrip("/")), "memory.limit_in_bytes" if controllers else "memory.max"
+        for group in (own, *own.parents):
+            with suppress(OSError, ValueError):  # a group without a cap has no such file, or says "max"
+                yield int((GROUPS / controllers / group / name).read_text())
