@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 import grpc
 
 import peermix
+from peermix_coordinator.probes import Probes
 from peermix_proto import peermix_pb2_grpc
 from peermix_proto.channels import MOST_WORKERS, metadata_of, same_secret
 from peermix_proto.mailbox import Closed, Mailbox
-from peermix_proto.peermix_pb2 import Hello, Nothing, Order, Report
+from peermix_proto.peermix_pb2 import Admission, Application, Hello, Order, Report, Welcome
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,8 @@ class Member:
     address: str
     jobs: tuple[str, ...]  # that it had when it came
     site: str  # as JSON; empty if it has no data of its own
+    key: str = ""  # public, from its certificate; empty on a Unix socket
+    cannot_dial: dict[str, str] = field(default_factory=dict)  # why, by the other worker's key
     orders: Mailbox[Order] = field(default_factory=lambda: Mailbox(ORDERS_QUEUED))
 
     @property
@@ -45,6 +48,7 @@ class Membership(peermix_pb2_grpc.CoordinatorServicer):
         self._join_token, self._changed, self._current_run = join_token, changed, current_run
         self.inbox: Mailbox[tuple[Member, Report | None]] | None = None  # `None` says that a member is gone
         self._members: dict[str, Member] = {}
+        self.probes = Probes()
 
     def members(self) -> list[Member]:
         with self._changed:
@@ -53,13 +57,16 @@ class Membership(peermix_pb2_grpc.CoordinatorServicer):
     def alive(self) -> list[Member]:
         return [member for member in self.members() if member.alive]
 
+    def Enrol(self, request: Application, context: grpc.ServicerContext) -> Admission:
+        context.abort(grpc.StatusCode.UNIMPLEMENTED, "this coordinator issues no certificates")
+
     def Attend(self, request_iterator: Iterator[Report], context: grpc.ServicerContext) -> Iterator[Order]:
         if not same_secret(metadata_of(context).get("peermix-join-token-bin", ""), self._join_token):
             log.warning("refused a worker at %s: wrong join token", context.peer())
             context.abort(grpc.StatusCode.UNAUTHENTICATED, "wrong join token; `peermix token --join` prints it")
         member = self._admit(next(request_iterator, Report()).hello, context)
         threading.Thread(target=self._listen, args=(member, request_iterator), daemon=True).start()
-        yield Order(run=self._current_run(), welcome=Nothing())
+        yield Order(run=self._current_run(), welcome=Welcome())
         yield from member.orders
 
     def _admit(self, hello: Hello, context: grpc.ServicerContext) -> Member:

@@ -34,6 +34,57 @@ class Nothing(_message.Message):
 Global___Nothing: _TypeAlias = Nothing  # noqa: Y015
 
 @_typing.final
+class Application(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    REQUEST_FIELD_NUMBER: _builtins.int
+    LASTING_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    request: _builtins.bytes
+    """a certificate signing request in PEM, which proves that the worker holds its key"""
+    lasting: _builtins.bool
+    """the name stays this key's while the worker is away"""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        request: _builtins.bytes = ...,
+        lasting: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lasting", b"lasting", "name", b"name", "request", b"request"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Application: _TypeAlias = Application  # noqa: Y015
+
+@_typing.final
+class Admission(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CERTIFICATE_FIELD_NUMBER: _builtins.int
+    PROOF_FIELD_NUMBER: _builtins.int
+    certificate: _builtins.bytes
+    """in PEM"""
+    proof: _builtins.bytes
+    """that the certificate comes from someone who knows the join token"""
+    def __init__(
+        self,
+        *,
+        certificate: _builtins.bytes = ...,
+        proof: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificate", b"certificate", "proof", b"proof"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Admission: _TypeAlias = Admission  # noqa: Y015
+
+@_typing.final
 class Chunk(_message.Message):
     """A parcel is a chunk with a header, and as many more as its bytes need.
     On the wire `data` always comes first, with its length in four bytes, so that it can be used without a copy.
@@ -440,6 +491,7 @@ class Report(_message.Message):
     SAVED_FIELD_NUMBER: _builtins.int
     TROUBLE_FIELD_NUMBER: _builtins.int
     SURVEY_FIELD_NUMBER: _builtins.int
+    PROBED_FIELD_NUMBER: _builtins.int
     job: _builtins.str
     chunk: _builtins.bytes
     """a serialized Chunk of a reading or a final state"""
@@ -459,6 +511,8 @@ class Report(_message.Message):
     def saved(self) -> Global___Saved: ...
     @_builtins.property
     def trouble(self) -> Global___Trouble: ...
+    @_builtins.property
+    def probed(self) -> Global___Probed: ...
     def __init__(
         self,
         *,
@@ -472,12 +526,13 @@ class Report(_message.Message):
         saved: Global___Saved | None = ...,
         trouble: Global___Trouble | None = ...,
         survey: _builtins.str = ...,
+        probed: Global___Probed | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "done", b"done", "failure", b"failure", "hello", b"hello", "promise", b"promise", "ready", b"ready", "saved", b"saved", "survey", b"survey", "trouble", b"trouble"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "done", b"done", "failure", b"failure", "hello", b"hello", "probed", b"probed", "promise", b"promise", "ready", b"ready", "saved", b"saved", "survey", b"survey", "trouble", b"trouble"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "done", b"done", "failure", b"failure", "hello", b"hello", "job", b"job", "promise", b"promise", "ready", b"ready", "saved", b"saved", "survey", b"survey", "trouble", b"trouble"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "done", b"done", "failure", b"failure", "hello", b"hello", "job", b"job", "probed", b"probed", "promise", b"promise", "ready", b"ready", "saved", b"saved", "survey", b"survey", "trouble", b"trouble"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "ready", "chunk", "promise", "failure", "done", "saved", "trouble", "survey"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "ready", "chunk", "promise", "failure", "done", "saved", "trouble", "survey", "probed"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -492,6 +547,7 @@ class Hello(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     JOBS_FIELD_NUMBER: _builtins.int
     SITE_FIELD_NUMBER: _builtins.int
+    CHECKPOINTED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     address: _builtins.str
     """where other workers reach this one"""
@@ -502,6 +558,10 @@ class Hello(_message.Message):
     def jobs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """those that went on while the coordinator was away"""
 
+    @_builtins.property
+    def checkpointed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """runs of which it keeps checkpoints"""
+
     def __init__(
         self,
         *,
@@ -510,14 +570,57 @@ class Hello(_message.Message):
         version: _builtins.str = ...,
         jobs: _abc.Iterable[_builtins.str] | None = ...,
         site: _builtins.str = ...,
+        checkpointed: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "jobs", b"jobs", "name", b"name", "site", b"site", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "checkpointed", b"checkpointed", "jobs", b"jobs", "name", b"name", "site", b"site", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Hello: _TypeAlias = Hello  # noqa: Y015
+
+@_typing.final
+class Probed(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class FailuresEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    FAILURES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def failures(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """why, for the key of each worker that could not be dialled"""
+
+    def __init__(
+        self,
+        *,
+        failures: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failures", b"failures"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Probed: _TypeAlias = Probed  # noqa: Y015
 
 @_typing.final
 class Ready(_message.Message):
@@ -699,14 +802,22 @@ class Order(_message.Message):
     PROGRESS_FIELD_NUMBER: _builtins.int
     RELEASE_FIELD_NUMBER: _builtins.int
     AGREEMENT_FIELD_NUMBER: _builtins.int
+    CERTIFICATE_FIELD_NUMBER: _builtins.int
+    PROBE_FIELD_NUMBER: _builtins.int
+    CUT_FIELD_NUMBER: _builtins.int
+    WARNING_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     """in a welcome, the one run whose jobs may go on"""
     job: _builtins.str
     """empty for all jobs of the run"""
     agreement: _builtins.str
     """on columns and classes among all sites, as JSON"""
+    certificate: _builtins.bytes
+    """the worker's, renewed, in PEM"""
+    warning: _builtins.str
+    """for the worker's operator"""
     @_builtins.property
-    def welcome(self) -> Global___Nothing: ...
+    def welcome(self) -> Global___Welcome: ...
     @_builtins.property
     def prepare(self) -> Global___Assignment: ...
     @_builtins.property
@@ -721,12 +832,18 @@ class Order(_message.Message):
     def progress(self) -> Global___Progress: ...
     @_builtins.property
     def release(self) -> Global___Release: ...
+    @_builtins.property
+    def probe(self) -> Global___Probe: ...
+    @_builtins.property
+    def cut(self) -> Global___Trouble:
+        """the other end of this link has lost it"""
+
     def __init__(
         self,
         *,
         run: _builtins.str = ...,
         job: _builtins.str = ...,
-        welcome: Global___Nothing | None = ...,
+        welcome: Global___Welcome | None = ...,
         prepare: Global___Assignment | None = ...,
         attach: Global___Nothing | None = ...,
         hold: Global___Hold | None = ...,
@@ -734,16 +851,64 @@ class Order(_message.Message):
         progress: Global___Progress | None = ...,
         release: Global___Release | None = ...,
         agreement: _builtins.str = ...,
+        certificate: _builtins.bytes = ...,
+        probe: Global___Probe | None = ...,
+        cut: Global___Trouble | None = ...,
+        warning: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agreement", b"agreement", "attach", b"attach", "body", b"body", "commit", b"commit", "hold", b"hold", "prepare", b"prepare", "progress", b"progress", "release", b"release", "welcome", b"welcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agreement", b"agreement", "attach", b"attach", "body", b"body", "certificate", b"certificate", "commit", b"commit", "cut", b"cut", "hold", b"hold", "prepare", b"prepare", "probe", b"probe", "progress", b"progress", "release", b"release", "warning", b"warning", "welcome", b"welcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agreement", b"agreement", "attach", b"attach", "body", b"body", "commit", b"commit", "hold", b"hold", "job", b"job", "prepare", b"prepare", "progress", b"progress", "release", b"release", "run", b"run", "welcome", b"welcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agreement", b"agreement", "attach", b"attach", "body", b"body", "certificate", b"certificate", "commit", b"commit", "cut", b"cut", "hold", b"hold", "job", b"job", "prepare", b"prepare", "probe", b"probe", "progress", b"progress", "release", b"release", "run", b"run", "warning", b"warning", "welcome", b"welcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["welcome", "prepare", "attach", "hold", "commit", "progress", "release", "agreement"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["welcome", "prepare", "attach", "hold", "commit", "progress", "release", "agreement", "certificate", "probe", "cut", "warning"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
 Global___Order: _TypeAlias = Order  # noqa: Y015
+
+@_typing.final
+class Welcome(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OVER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def over(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """those of its checkpointed runs that can never be resumed"""
+
+    def __init__(
+        self,
+        *,
+        over: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["over", b"over"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Welcome: _TypeAlias = Welcome  # noqa: Y015
+
+@_typing.final
+class Probe(_message.Message):
+    """Try to dial these workers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TARGETS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def targets(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]: ...
+    def __init__(
+        self,
+        *,
+        targets: _abc.Iterable[Global___Member] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["targets", b"targets"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Probe: _TypeAlias = Probe  # noqa: Y015
 
 @_typing.final
 class Assignment(_message.Message):
@@ -892,11 +1057,19 @@ class Member(_message.Message):
     ABSENT_FIELD_NUMBER: _builtins.int
     RESTARTED_FIELD_NUMBER: _builtins.int
     BYTES_SENT_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    CANNOT_DIAL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     address: _builtins.str
     absent: _builtins.bool
     restarted: _builtins.bool
     bytes_sent: _builtins.int
+    key: _builtins.str
+    """its worker's public key, in hexadecimal; empty on Unix sockets"""
+    @_builtins.property
+    def cannot_dial(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """the keys of workers that it has failed to reach"""
+
     def __init__(
         self,
         *,
@@ -905,10 +1078,12 @@ class Member(_message.Message):
         absent: _builtins.bool = ...,
         restarted: _builtins.bool = ...,
         bytes_sent: _builtins.int = ...,
+        key: _builtins.str = ...,
+        cannot_dial: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent", b"absent", "address", b"address", "bytes_sent", b"bytes_sent", "name", b"name", "restarted", b"restarted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent", b"absent", "address", b"address", "bytes_sent", b"bytes_sent", "cannot_dial", b"cannot_dial", "key", b"key", "name", b"name", "restarted", b"restarted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

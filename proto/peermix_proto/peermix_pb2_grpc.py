@@ -34,6 +34,11 @@ class CoordinatorStub:
         Args:
             channel: A grpc.Channel.
         """
+        self.Enrol = channel.unary_unary(
+                '/peermix.v1.Coordinator/Enrol',
+                request_serializer=peermix__proto_dot_peermix__pb2.Application.SerializeToString,
+                response_deserializer=peermix__proto_dot_peermix__pb2.Admission.FromString,
+                _registered_method=True)
         self.Attend = channel.stream_stream(
                 '/peermix.v1.Coordinator/Attend',
                 request_serializer=peermix__proto_dot_peermix__pb2.Report.SerializeToString,
@@ -44,8 +49,15 @@ class CoordinatorStub:
 class CoordinatorServicer:
     """Missing associated documentation comment in .proto file."""
 
+    def Enrol(self, request, context):
+        """Trades a certificate that was made from the join token for one from the coordinator's authority.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Attend(self, request_iterator, context):
-        """A worker's one long-lived call. Its metadata carries the join token.
+        """A worker's one long-lived call.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -54,6 +66,11 @@ class CoordinatorServicer:
 
 def add_CoordinatorServicer_to_server(servicer, server):
     rpc_method_handlers = {
+            'Enrol': grpc.unary_unary_rpc_method_handler(
+                    servicer.Enrol,
+                    request_deserializer=peermix__proto_dot_peermix__pb2.Application.FromString,
+                    response_serializer=peermix__proto_dot_peermix__pb2.Admission.SerializeToString,
+            ),
             'Attend': grpc.stream_stream_rpc_method_handler(
                     servicer.Attend,
                     request_deserializer=peermix__proto_dot_peermix__pb2.Report.FromString,
@@ -69,6 +86,33 @@ def add_CoordinatorServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class Coordinator:
     """Missing associated documentation comment in .proto file."""
+
+    @staticmethod
+    def Enrol(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/peermix.v1.Coordinator/Enrol',
+            peermix__proto_dot_peermix__pb2.Application.SerializeToString,
+            peermix__proto_dot_peermix__pb2.Admission.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
 
     @staticmethod
     def Attend(request_iterator,
@@ -99,7 +143,8 @@ class Coordinator:
 
 
 class PeerStub:
-    """Missing associated documentation comment in .proto file."""
+    """A call carries everything that one block sends another in one view. Its metadata has the run's key and the route.
+    """
 
     def __init__(self, channel):
         """Constructor.
@@ -112,13 +157,25 @@ class PeerStub:
                 request_serializer=peermix__proto_dot_peermix__pb2.Chunk.SerializeToString,
                 response_deserializer=peermix__proto_dot_peermix__pb2.Nothing.FromString,
                 _registered_method=True)
+        self.Collect = channel.unary_stream(
+                '/peermix.v1.Peer/Collect',
+                request_serializer=peermix__proto_dot_peermix__pb2.Nothing.SerializeToString,
+                response_deserializer=peermix__proto_dot_peermix__pb2.Chunk.FromString,
+                _registered_method=True)
 
 
 class PeerServicer:
-    """Missing associated documentation comment in .proto file."""
+    """A call carries everything that one block sends another in one view. Its metadata has the run's key and the route.
+    """
 
     def Deliver(self, request_iterator, context):
-        """Everything that one worker sends another during a run. Its metadata carries the run's key, the view and both ranks.
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Collect(self, request, context):
+        """For a receiver that cannot be dialled. Two such blocks meet at a third, and seal their chunks.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -132,6 +189,11 @@ def add_PeerServicer_to_server(servicer, server):
                     request_deserializer=peermix__proto_dot_peermix__pb2.Chunk.FromString,
                     response_serializer=peermix__proto_dot_peermix__pb2.Nothing.SerializeToString,
             ),
+            'Collect': grpc.unary_stream_rpc_method_handler(
+                    servicer.Collect,
+                    request_deserializer=peermix__proto_dot_peermix__pb2.Nothing.FromString,
+                    response_serializer=peermix__proto_dot_peermix__pb2.Chunk.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'peermix.v1.Peer', rpc_method_handlers)
@@ -141,7 +203,8 @@ def add_PeerServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Peer:
-    """Missing associated documentation comment in .proto file."""
+    """A call carries everything that one block sends another in one view. Its metadata has the run's key and the route.
+    """
 
     @staticmethod
     def Deliver(request_iterator,
@@ -160,6 +223,33 @@ class Peer:
             '/peermix.v1.Peer/Deliver',
             peermix__proto_dot_peermix__pb2.Chunk.SerializeToString,
             peermix__proto_dot_peermix__pb2.Nothing.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Collect(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/peermix.v1.Peer/Collect',
+            peermix__proto_dot_peermix__pb2.Nothing.SerializeToString,
+            peermix__proto_dot_peermix__pb2.Chunk.FromString,
             options,
             channel_credentials,
             insecure,

@@ -31,47 +31,74 @@ class CoordinatorStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> CoordinatorAsyncStub: ...
+    Enrol: _grpc.UnaryUnaryMultiCallable[_peermix_pb2.Application, _peermix_pb2.Admission]
+    """Trades a certificate that was made from the join token for one from the coordinator's authority."""
     Attend: _grpc.StreamStreamMultiCallable[_peermix_pb2.Report, _peermix_pb2.Order]
-    """A worker's one long-lived call. Its metadata carries the join token."""
+    """A worker's one long-lived call."""
 
 @_typing.type_check_only
 class CoordinatorAsyncStub(CoordinatorStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
+    Enrol: _aio.UnaryUnaryMultiCallable[_peermix_pb2.Application, _peermix_pb2.Admission]  # type: ignore[assignment]
+    """Trades a certificate that was made from the join token for one from the coordinator's authority."""
     Attend: _aio.StreamStreamMultiCallable[_peermix_pb2.Report, _peermix_pb2.Order]  # type: ignore[assignment]
-    """A worker's one long-lived call. Its metadata carries the join token."""
+    """A worker's one long-lived call."""
 
 class CoordinatorServicer(metaclass=_abc_1.ABCMeta):
+    @_abc_1.abstractmethod
+    def Enrol(
+        self,
+        request: _peermix_pb2.Application,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peermix_pb2.Admission, _abc.Awaitable[_peermix_pb2.Admission]]:
+        """Trades a certificate that was made from the join token for one from the coordinator's authority."""
+
     @_abc_1.abstractmethod
     def Attend(
         self,
         request_iterator: _MaybeAsyncIterator[_peermix_pb2.Report],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_peermix_pb2.Order], _abc.AsyncIterator[_peermix_pb2.Order]]:
-        """A worker's one long-lived call. Its metadata carries the join token."""
+        """A worker's one long-lived call."""
 
 def add_CoordinatorServicer_to_server(servicer: CoordinatorServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
 
 class PeerStub:
+    """A call carries everything that one block sends another in one view. Its metadata has the run's key and the route."""
+
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> PeerAsyncStub: ...
     Deliver: _grpc.StreamUnaryMultiCallable[_peermix_pb2.Chunk, _peermix_pb2.Nothing]
-    """Everything that one worker sends another during a run. Its metadata carries the run's key, the view and both ranks."""
+    Collect: _grpc.UnaryStreamMultiCallable[_peermix_pb2.Nothing, _peermix_pb2.Chunk]
+    """For a receiver that cannot be dialled. Two such blocks meet at a third, and seal their chunks."""
 
 @_typing.type_check_only
 class PeerAsyncStub(PeerStub):
+    """A call carries everything that one block sends another in one view. Its metadata has the run's key and the route."""
+
     def __init__(self, channel: _aio.Channel) -> None: ...
     Deliver: _aio.StreamUnaryMultiCallable[_peermix_pb2.Chunk, _peermix_pb2.Nothing]  # type: ignore[assignment]
-    """Everything that one worker sends another during a run. Its metadata carries the run's key, the view and both ranks."""
+    Collect: _aio.UnaryStreamMultiCallable[_peermix_pb2.Nothing, _peermix_pb2.Chunk]  # type: ignore[assignment]
+    """For a receiver that cannot be dialled. Two such blocks meet at a third, and seal their chunks."""
 
 class PeerServicer(metaclass=_abc_1.ABCMeta):
+    """A call carries everything that one block sends another in one view. Its metadata has the run's key and the route."""
+
     @_abc_1.abstractmethod
     def Deliver(
         self,
         request_iterator: _MaybeAsyncIterator[_peermix_pb2.Chunk],
         context: _ServicerContext,
-    ) -> _typing.Union[_peermix_pb2.Nothing, _abc.Awaitable[_peermix_pb2.Nothing]]:
-        """Everything that one worker sends another during a run. Its metadata carries the run's key, the view and both ranks."""
+    ) -> _typing.Union[_peermix_pb2.Nothing, _abc.Awaitable[_peermix_pb2.Nothing]]: ...
+
+    @_abc_1.abstractmethod
+    def Collect(
+        self,
+        request: _peermix_pb2.Nothing,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_peermix_pb2.Chunk], _abc.AsyncIterator[_peermix_pb2.Chunk]]:
+        """For a receiver that cannot be dialled. Two such blocks meet at a third, and seal their chunks."""
 
 def add_PeerServicer_to_server(servicer: PeerServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
