@@ -13,11 +13,9 @@ if TYPE_CHECKING:
 Text = Annotated[str, Field(coerce_numbers_to_str=True)]  # YAML reads a column called 2024 as a number
 
 
-class Csv(Data):
-    """A row a sample. One column is the label, and the others are numbers or categories."""
+class Tabular(Data):
+    """The keys that say how a table is read."""
 
-    kind: str = "csv"
-    path: SpecPath
     label: Text | None = None  # as `test_data` or `probe_data`, it follows `data`
     ignore: tuple[Text, ...] = ()
     categorical: tuple[Text, ...] = ()
@@ -42,6 +40,13 @@ class Csv(Data):
         except (LookupError, ValueError):
             raise ValueError(f"`{name}` is no text encoding; Excel on Western Windows writes cp1252") from None
         return name
+
+
+class Csv(Tabular):
+    """A row a sample. One column is the label, and the others are numbers or categories."""
+
+    kind: str = "csv"
+    path: SpecPath
 
     def load(self, split: Split) -> Samples:
         train, test = self.load_splits(None, numeric_label=False)

@@ -34,11 +34,11 @@ def fit(train: Table, label: str, source: Csv, numeric_label: bool) -> Encoding:
             continue
         if key not in declared and holds_numbers(column):
             features.append(_numeric(column, train.decimal, FEATURE_ADVICE))
-            _warn_of_identifiers(column)
+            warn_of_identifiers(column)
         else:
             if key not in declared:
                 _refuse_identifiers(column)
-            features.append(_categorical(column, train.decimal, source.match_case))
+            features.append(fit_categories(column, train.decimal, source.match_case))
     if not features:
         raise InputError(f"{train.path} has no column with values to learn from, beside the label {quoted(label)}")
     if (width := sum(feature.width for feature in features)) > MOST_FEATURES:
@@ -48,7 +48,7 @@ def fit(train: Table, label: str, source: Csv, numeric_label: bool) -> Encoding:
         _refuse_quantities(column)
     target = _numeric(column, train.decimal, TARGET_ADVICE) if numeric_label else None
     encoding = Encoding(
-        tuple(features), target or _categorical(column, train.decimal, source.match_case), bool(source.match_case)
+        tuple(features), target or fit_categories(column, train.decimal, source.match_case), bool(source.match_case)
     )
     if len(encoding.labels(train).unique()) < 2:
         raise InputError(f"{train.path}: {quoted(column.name)} is {quoted(column.texts[0])} in every training row")
@@ -64,8 +64,7 @@ def _numeric(column: Column, mark: str, advice: str) -> Numeric:
     return Numeric(column.name, mean, math.sqrt(math.fsum(np.square(values - mean)) / len(values)) or 1.0)
 
 
-def _categorical(column: Column, mark: str, match_case: bool | None) -> Categorical:
-    """Numbers in their order, then texts in the alphabet's, so that the order of the rows changes nothing."""
+def fit_categories(column: Column, mark: str, match_case: bool | None) -> Categorical:
     kept: dict[str, str] = {}
     for text, spelling in zip(column.texts, spelled_alike(column, mark), strict=True):
         first = kept.setdefault(spelling if match_case else spelling.casefold(), spelling)
@@ -78,9 +77,13 @@ def _categorical(column: Column, mark: str, match_case: bool | None) -> Categori
             f"{column.path}: {quoted(column.name)} has {len(names):,} different values, but a column may have "
             f"{MOST_CATEGORIES:,} categories; group them, or list it under `ignore`"
         )
+    return Categorical(column.name, in_order(names))
+
+
+def in_order(names: list[str]) -> tuple[str, ...]:
+    """Numbers in their order, then texts in the alphabet's, so that the order of the rows changes nothing."""
     values = np.nan_to_num(parse(names, "."), nan=math.inf)
-    order = sorted(zip(values, map(str.casefold, names), names, strict=True))
-    return Categorical(column.name, tuple(name for *_, name in order))
+    return tuple(name for *_, name in sorted(zip(values, map(str.casefold, names), names, strict=True)))
 
 
 def _refuse_identifiers(column: Column) -> None:
@@ -92,7 +95,7 @@ def _refuse_identifiers(column: Column) -> None:
         )
 
 
-def _warn_of_identifiers(column: Column) -> None:
+def warn_of_identifiers(column: Column) -> None:
     """Only a name tells a numeric ID from a measurement, so this is no error."""
     if NAMED_AS_ID.search(key_of(column.name)) and len(column.texts) == len(column) > FEW:
         log.warning("%s: `%s` looks like an ID, but is learned from; `ignore` leaves it out", column.path, column.name)

@@ -26,15 +26,20 @@ class Header:
         return sum(map(bool, self.names))
 
 
-def find_header(path: Path, lines: Sequence[str], anchor: str) -> Header:
-    """The widest early row that has a column `anchor`. That settles the separator, and passes over any title."""
+def early_rows(lines: Sequence[str]) -> list[Header]:
+    """Each row that could be the header, under each separator."""
     rows = []
     for separator in SEPARATORS:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         with suppress(csv.Error):  # another separator may fit
             for cells in islice(reader, MOST_ROWS_ABOVE + 1):
                 rows.append(Header(separator, [tidy(cell) for cell in cells], reader.line_num))
-    widest = sorted(rows, key=lambda row: -row.width)
+    return rows
+
+
+def find_header(path: Path, lines: Sequence[str], anchor: str) -> Header:
+    """The widest early row that has a column `anchor`. That settles the separator, and passes over any title."""
+    widest = sorted(early_rows(lines), key=lambda row: -row.width)
     if not widest or not widest[0].width:
         raise InputError(f"{path} is empty")
     for row in widest:

@@ -25,7 +25,7 @@ TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?", re
 
 def read_table(source: Csv, anchor: str, wanted: Collection[str] | None = None) -> Table:
     """`anchor` is a column that it must have. It keeps the columns `wanted`, or else those that are not ignored."""
-    path, text = source.path, _read_text(source)
+    path, text = source.path, read_text(source)
     lines = io.StringIO(text).readlines()
     header = find_header(path, lines, anchor)
     starts = np.array(row_lines(path, lines, header), dtype=np.int64)
@@ -43,7 +43,7 @@ def read_table(source: Csv, anchor: str, wanted: Collection[str] | None = None) 
     return Table(path, {key_of(column.name): column for column in kept}, mark)
 
 
-def _read_text(source: Csv) -> str:
+def read_text(source: Csv) -> str:
     path = source.path
     with reading(path), path.open("rb") as file:
         content = file.read(LARGEST_FILE + 1)

@@ -17,25 +17,33 @@ from peermix.tasks.data.tables.table import Table, key_of, quoted
 def load_splits(source: Csv, test_source: Csv | None, numeric_label: bool) -> tuple[Samples, Samples]:
     if not (label := source.label):
         raise InputError(f"task.data.label: is required, to name the column of {source.path} that is to be predicted")
-    if key_of(label) in map(key_of, source.ignore):
-        raise InputError(f"task.data.ignore: lists the label, {quoted(label)}")
-    train = _labelled(read_table(source, label), label, source)
+    train = read_labelled(source, label)
     if test_source:
         encoding = fit(train, label, source, numeric_label)
-        test = _read_like(test_source, source, encoding, test_source.label or label)
+        test = read_like(test_source, source, encoding, test_source.label or label)
     else:
-        held_out = _hold_out(_strata(train, label, numeric_label, source), source)
-        train, test = train.rows(~held_out), train.rows(held_out)
+        train, test = set_test_aside(train, label, numeric_label, source)
         encoding = fit(train, label, source, numeric_label)
-    return _samples(train, encoding), _samples(test, encoding)
+    return encoded(train, encoding), encoded(test, encoding)
+
+
+def read_labelled(source: Csv, label: str) -> Table:
+    if key_of(label) in map(key_of, source.ignore):
+        raise InputError(f"task.data.ignore: lists the label, {quoted(label)}")
+    return _labelled(read_table(source, label), label, source)
+
+
+def set_test_aside(table: Table, label: str, numeric_label: bool, source: Csv) -> tuple[Table, Table]:
+    held_out = _hold_out(_strata(table, label, numeric_label, source), source)
+    return table.rows(~held_out), table.rows(held_out)
 
 
 def load_inputs(other: Csv, source: Csv, encoding: Encoding) -> Samples:
-    inputs = encoding.inputs(_read_like(other, source, encoding, label=None))
+    inputs = encoding.inputs(read_like(other, source, encoding, label=None))
     return Samples(inputs, torch.zeros(len(inputs), dtype=torch.int64), encoding.classes, peak=1, ready=True)
 
 
-def _samples(table: Table, encoding: Encoding) -> Samples:
+def encoded(table: Table, encoding: Encoding) -> Samples:
     return Samples(encoding.inputs(table), encoding.labels(table), encoding.classes, 1, ready=True, encoding=encoding)
 
 
@@ -51,7 +59,7 @@ def _labelled(table: Table, label: str, source: Csv) -> Table:
     return table.rows(filled)
 
 
-def _read_like(other: Csv, source: Csv, encoding: Encoding, label: str | None) -> Table:
+def read_like(other: Csv, source: Csv, encoding: Encoding, label: str | None) -> Table:
     """Another file's rows, under the training file's names. Its cells mean what they mean there."""
     names = [feature.name for feature in encoding.features]
     missing = source.missing if other.missing is None else other.missing
