@@ -13,6 +13,7 @@ from peermix.results.recorder import Recorder
 from peermix.schedule import check_schedule
 from peermix.spec import ResolvedSpec, parse
 from peermix_coordinator.crew import Crew
+from peermix_coordinator.reach import check_reach
 from peermix_proto import peermix_pb2 as wire
 
 PROMISE_SECONDS = 60
@@ -114,7 +115,8 @@ class Changer:
         if not answer.set_running_or_notify_cancel():
             return False
         try:
-            self._recorder.amend(_amended(self._recorder.spec, changes, round))
+            check_reach(amended := _amended(self._recorder.spec, changes, round), self._roster, since=round)
+            self._recorder.amend(amended)
         except PeermixError as error:
             answer.set_exception(error if isinstance(error, InputError) else NotNow(error))
             return False

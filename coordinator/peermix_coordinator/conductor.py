@@ -16,6 +16,7 @@ from peermix.topologies.graph import name_agents
 from peermix_coordinator.changes import Changer, NotNow
 from peermix_coordinator.crew import TAKEOVER_SECONDS, Crew
 from peermix_coordinator.membership import Member, Membership
+from peermix_coordinator.reach import probe_and_check
 from peermix_coordinator.roster import Roster, Seat, cast
 from peermix_proto import peermix_pb2 as wire
 from peermix_proto.mailbox import Mailbox
@@ -107,7 +108,8 @@ class Conductor:
             if time.monotonic() > deadline:
                 raise PeermixError(f"the workers did not load the data within {PREPARE_SECONDS} s")
         assert roster.facts is not None
-        recorder.begin(spec.resolve(roster.facts), roster.facts, [seat.name for seat in roster.seats])
+        probe_and_check(resolved := spec.resolve(roster.facts), roster, self._membership.probes)
+        recorder.begin(resolved, roster.facts, [seat.name for seat in roster.seats])
         self._crew.introduce(commit := wire.Commit(round=recorder.checkpoint.round + 1), roster.seats)
         roster.commit = commit.SerializeToString()
         self._save(roster)

@@ -14,6 +14,7 @@ from peermix.spec import Spec
 from peermix.tasks.base import Facts
 from peermix_coordinator.collator import Collator
 from peermix_coordinator.membership import Member, Membership
+from peermix_coordinator.reach import pass_on
 from peermix_coordinator.roster import Roster, Seat
 from peermix_proto import peermix_pb2 as wire
 
@@ -124,6 +125,7 @@ class Crew:
     def hear_trouble(self, seat: Seat, trouble: wire.Trouble) -> None:
         if trouble.view == self.roster.linked and trouble.rank < len(self.roster.seats):
             self._troubles.setdefault((seat.rank, trouble.rank), (time.monotonic(), trouble))
+            pass_on(self._run, self.roster, seat, trouble, self._membership.probes)
 
     def look_around(self) -> None:
         members = self._membership.alive()
@@ -189,7 +191,7 @@ class Crew:
         return [seat for seat in self.roster.present if seat.rank not in self.collator.done]
 
     def _ready_recruits(self) -> list[Seat]:
-        return [seat for seat in self._recruits.values() if seat.job in self._ready]
+        return [seat for seat in self._recruits.values() if seat.job in self._ready and self._membership.probes.settled]
 
     def _lasting_troubles(self) -> list[tuple[int, wire.Trouble]]:
         """Broken links between workers that are both still here."""
@@ -205,7 +207,7 @@ class Crew:
         """A worker's jobs go on if their seats are still theirs."""
         claimed = set(member.jobs)
         for seat in self.roster.present:
-            if seat.job in claimed and seat.member is not member:
+            if seat.job in claimed and seat.key == member.key and seat.member is not member:
                 seat.member, seat.address = member, member.address
                 self._lost.discard(seat.job)
                 self.collator.start_anew(seat.rank)

@@ -19,6 +19,7 @@ class Seat(BaseModel):
     rank: int
     name: str
     address: str
+    key: str = ""  # the worker's public one, by which the others know it
     job: str = Field(default_factory=lambda: secrets.token_hex(8))
     first_round: int = 0  # that it reports
     absent: bool = False  # the others have been told to go on without it
@@ -29,7 +30,7 @@ class Seat(BaseModel):
 
     @classmethod
     def on(cls, member: Member, rank: int) -> "Seat":
-        seat = cls(rank=rank, name=member.name, address=member.address)
+        seat = cls(rank=rank, name=member.name, address=member.address, key=member.key)
         seat.member = member
         return seat
 
@@ -44,6 +45,10 @@ class Seat(BaseModel):
     @property
     def seconds_away(self) -> float:
         return 0.0 if self._member else time.monotonic() - self._left
+
+    @property
+    def cannot_dial(self) -> list[str]:
+        return list(self._member.cannot_dial) if self._member else []
 
     def tell(self, run: str, order: wire.Order) -> None:
         if self._member:
@@ -69,9 +74,12 @@ class Roster(BaseModel):
         return [seat for seat in self.seats if not seat.absent]
 
     def members(self, restarted: Sequence[int] = ()) -> list[wire.Member]:
-        described = {"name", "address", "absent", "bytes_sent"}
+        described = {"name", "address", "key", "absent", "bytes_sent"}
         return [
-            wire.Member(restarted=seat.rank in restarted, **seat.model_dump(include=described)) for seat in self.seats
+            wire.Member(
+                restarted=seat.rank in restarted, cannot_dial=seat.cannot_dial, **seat.model_dump(include=described)
+            )
+            for seat in self.seats
         ]
 
 
