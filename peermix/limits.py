@@ -4,6 +4,7 @@ import os
 import resource
 from collections.abc import Iterator
 from contextlib import suppress
+from decimal import Decimal
 from functools import cache
 from pathlib import Path
 
@@ -12,13 +13,22 @@ from peermix.errors import InputError
 MOST_PARAMETERS = 10**9
 # The fewest copies that training gets by with, so that nothing is refused that would have fitted.
 COPIES_FOR_AN_AGENT, COPIES_FOR_A_BLOCK = 2, 4
-OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+NEGLIGIBLE_BYTES = 2**24
+OWN_PAGES, OWN_GROUPS, GROUPS = Path("/proc/self/statm"), Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def check_parameters(parameters: int) -> None:
+    """For a validator, which has yet to learn the size of the inputs."""
+    if parameters > MOST_PARAMETERS:
+        raise ValueError(f"has at least {Decimal(parameters):.3g} parameters, and the limit is {MOST_PARAMETERS:,}")
 
 
 def check_model(parameters: int, agents: int = 1, bytes_each: int = 4) -> None:
     """Refuse a model that is too large, or that this process could not train for so many agents."""
-    if parameters > MOST_PARAMETERS:
-        raise InputError(f"task.model: has {parameters:,} parameters, and the limit is {MOST_PARAMETERS:,}")
+    try:
+        check_parameters(parameters)
+    except ValueError as error:
+        raise InputError(f"task.model: {error}") from None
     require_memory(
         parameters * bytes_each * (COPIES_FOR_AN_AGENT * agents + COPIES_FOR_A_BLOCK),
         f"task: training {parameters:,} parameters" + (f" for each of {agents:,} agents" if agents > 1 else ""),
@@ -27,9 +37,10 @@ def check_model(parameters: int, agents: int = 1, bytes_each: int = 4) -> None:
 
 def require_memory(size: float, purpose: str) -> None:
     """Past a container's cap, the kernel would end the process without a word."""
-    if size > (cap := memory_cap()):
+    if size > NEGLIGIBLE_BYTES and size > (left := (cap := memory_cap()) - _memory_in_use()):
         raise InputError(
-            f"{purpose} needs at least {size / 1e9:,.1f} GB of memory, and this process may use {cap / 1e9:,.1f} GB"
+            f"{purpose} needs at least {size / 1e9:,.2f} GB of memory, "
+            f"and this process has {left / 1e9:,.2f} GB left of {cap / 1e9:,.2f} GB"
         )
 
 
@@ -37,8 +48,14 @@ def require_memory(size: float, purpose: str) -> None:
 def memory_cap() -> int:
     """In bytes: the machine's memory, or less where a container, a batch system or `ulimit` says so."""
     ulimits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    installed = os.sysconf("SC_PHYS_PAGES") * resource.getpagesize()
     return min([installed, *(each for each in ulimits if each != resource.RLIM_INFINITY), *_caps_of_groups()])
+
+
+def _memory_in_use() -> int:
+    """Without the pages of files, which the kernel can drop."""
+    resident, of_files = map(int, OWN_PAGES.read_text().split()[1:3]) if OWN_PAGES.exists() else (0, 0)
+    return (resident - of_files) * resource.getpagesize()
 
 
 def _caps_of_groups() -> Iterator[int]:

@@ -11,6 +11,7 @@ from peermix_proto import peermix_pb2 as wire
 _FIELDS = {field.message_type.name: field.name for field in wire.Letter.DESCRIPTOR.fields if field.message_type}
 FIELD_OF = {kind: _FIELDS[kind.__name__] for kind in get_args(Payload)}
 KIND_OF = {field: kind for kind, field in FIELD_OF.items()}
+LAST_VERSION = 2**63 - 1  # replicas count in int64
 
 
 def to_wire(letter: Letter, tensors: list[Tensor]) -> wire.Letter:
@@ -30,7 +31,7 @@ def to_wire(letter: Letter, tensors: list[Tensor]) -> wire.Letter:
 
 
 def from_wire(letter: wire.Letter, tensors: Sequence[Tensor]) -> Letter:
-    """Raises a `LookupError` if it has no payload, or refers to a tensor that is not there."""
+    """Raises a `LookupError` if it has no payload, or refers to a tensor or a version that cannot be there."""
 
     def decoded(value: Any) -> Any:
         if isinstance(value, wire.TensorAt):
@@ -40,4 +41,6 @@ def from_wire(letter: wire.Letter, tensors: Sequence[Tensor]) -> Letter:
     field = letter.WhichOneof("payload") or ""
     kind, payload = KIND_OF[field], getattr(letter, field)
     fields = {each.name: decoded(getattr(payload, each.name)) for each in payload.DESCRIPTOR.fields}
+    if fields.get("version", 0) > LAST_VERSION:
+        raise LookupError(fields["version"])
     return Letter(letter.sender, tuple(letter.receivers), kind(**fields))

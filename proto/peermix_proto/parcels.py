@@ -11,7 +11,8 @@ from google.protobuf.message import DecodeError
 from torch import Tensor
 
 from peermix.engine.links import Parcel
-from peermix.errors import PeermixError
+from peermix.errors import InputError, PeermixError
+from peermix.limits import require_memory
 from peermix_proto.letters import from_wire, to_wire
 from peermix_proto.peermix_pb2 import Chunk, Header, TensorLayout
 
@@ -19,6 +20,9 @@ CHUNK_BYTES = 2**20
 PREFIX_BYTES = 5
 LONG_ROW_BYTES = 2**14
 LARGEST_PARCEL = 2**36  # bytes
+MOST_PIECES = 10**6  # tensors and letters in one parcel
+BYTES_FOR_A_PIECE = 500  # as Python objects
+MOST_DIMENSIONS = 16
 DTYPES = {
     name: getattr(torch, name)
     for name in ("float64", "float32", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool")
@@ -104,18 +108,36 @@ class Assembler:
 
 
 def _allocate(header: Header) -> tuple[Parcel, list[Tensor]]:
-    if unknown := {layout.dtype for layout in header.tensors} - DTYPES.keys():
-        raise MalformedParcel(f"a parcel holds the unknown type {min(unknown)!r}")
-    sizes = (math.prod(max(n, 1) for n in layout.shape) * DTYPES[layout.dtype].itemsize for layout in header.tensors)
-    if sum(sizes) > LARGEST_PARCEL:
-        raise MalformedParcel(f"a parcel may take at most {LARGEST_PARCEL >> 30} GiB")
-    tensors = [torch.empty(tuple(layout.shape), dtype=DTYPES[layout.dtype]) for layout in header.tensors]
+    size = _checked_size(header)
+    try:
+        require_memory(size, "a parcel")
+        tensors = [torch.empty(tuple(layout.shape), dtype=DTYPES[layout.dtype]) for layout in header.tensors]
+    except InputError as error:
+        raise MalformedParcel(str(error)) from None
+    except RuntimeError:  # how torch says that it got no memory
+        raise MalformedParcel(f"a parcel of {size:,} bytes does not fit in memory") from None
     named = {layout.name: tensor for layout, tensor in zip(header.tensors, tensors, strict=True) if layout.name}
     try:
         letters = [from_wire(letter, tensors) for letter in header.letters]
     except LookupError:
-        raise MalformedParcel("a parcel holds a letter without its payload") from None
+        raise MalformedParcel("a parcel holds a letter that cannot be read") from None
     return Parcel(header.round, header.label, named, letters, header.phase, tuple(header.resting)), tensors
+
+
+def _checked_size(header: Header) -> int:
+    """The bytes that it asks for."""
+    if (pieces := len(header.tensors) + len(header.letters)) > MOST_PIECES:
+        raise MalformedParcel(f"a parcel may hold at most {MOST_PIECES:,} tensors and letters")
+    size = 0
+    for layout in header.tensors:
+        if layout.dtype not in DTYPES:
+            raise MalformedParcel(f"a parcel holds the unknown type {layout.dtype[:20]!r}")
+        if len(layout.shape) > MOST_DIMENSIONS:
+            raise MalformedParcel(f"a parcel's tensors may have at most {MOST_DIMENSIONS} dimensions")
+        size += math.prod(max(n, 1) for n in layout.shape) * DTYPES[layout.dtype].itemsize
+    if size > LARGEST_PARCEL:
+        raise MalformedParcel(f"a parcel may take at most {LARGEST_PARCEL >> 30} GiB")
+    return size + pieces * BYTES_FOR_A_PIECE
 
 
 def _bytes_of(tensor: Tensor) -> memoryview:
