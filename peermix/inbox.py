@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from peermix import gathering
 from peermix.arrays import Floats
 from peermix.edges import Edges
 from peermix.primitives import compiled, compiled_sum
@@ -29,24 +30,33 @@ class Inbox:
 
     def weighted_pull(self, weights: Floats) -> Tensor:
         """Σ_j weight_ij (x_j − x_i) for each receiver i."""
+        if not self.table.is_cpu:
+            return gathering.weighted_pull(self.table, self.edges, weights)
         pull = torch.empty_like(self.own)
         _weighted_pull(self.table.numpy(), self.edges.starts, self.edges.rows, weights, pull.numpy(), None)
         return pull
 
     def add_weighted_pull(self, target: Tensor, gain: float) -> None:
         """target += gain · `weighted_pull` at the edges' own weights, in one pass. `target` is no part of the table."""
+        if not target.is_cpu:
+            target.add_(self.weighted_pull(self.edges.weights), alpha=gain)
+            return
         table, edges = self.table.numpy(), self.edges
         _weighted_pull(table, edges.starts, edges.rows, edges.weights, target.numpy(), table.dtype.type(gain))
 
     def distances(self, centers: Tensor) -> Floats:
         """‖x_j − center_i‖ for each edge, and 0 where nothing was heard. Past 1e154, in the maximum norm."""
         edges = self.edges
+        if not centers.is_cpu:
+            return gathering.along_edges(self.table, edges, lambda heard: heard.sub_(centers).norm(dim=1))
         distances: Floats = _distances(self.table.numpy(), edges.starts, edges.rows, edges.weights, centers.numpy())
         return distances
 
     def projections(self, directions: Tensor) -> Floats:
         """⟨x_j − x_i, direction_i⟩ for each edge, and 0 where nothing was heard."""
         edges = self.edges
+        if not directions.is_cpu:
+            return gathering.along_edges(self.table, edges, lambda heard: heard.sub_(self.own).mul_(directions).sum(1))
         parts: Floats = _projections(self.table.numpy(), edges.starts, edges.rows, edges.weights, directions.numpy())
         return parts
 

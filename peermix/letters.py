@@ -1,7 +1,9 @@
 """The things that agents say to each other. Each payload has a protobuf message with the same name and fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
+import torch
 from torch import Tensor
 
 from peermix.arrays import Tensors
@@ -85,6 +87,15 @@ class Letter:
 def parts_of(payload: Payload) -> list[Tensor]:
     fields = vars(payload).values()
     return [each for each in fields if isinstance(each, Tensor)] + list(getattr(payload, "parts", {}).values())
+
+
+def moved(letter: Letter, device: torch.device) -> Letter:
+    def move(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: move(part) for name, part in value.items()}
+        return value.to(device) if isinstance(value, Tensor) else value
+
+    return replace(letter, payload=replace(letter.payload, **move(vars(letter.payload))))
 
 
 def bytes_of(payload: Payload) -> int:

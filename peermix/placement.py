@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import torch
 
 from peermix.arrays import Indices, Mask
 from peermix.randomness import generator
+
+CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Block:
     seeds: tuple[int, ...]
     placement: Placement
     rank: int = 0
+    device: torch.device = CPU
 
     @cached_property
     def agents(self) -> range:

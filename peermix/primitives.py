@@ -1,7 +1,8 @@
 """Row-wise arithmetic whose bits do not depend on how many rows share a block.
 
 PyTorch promises no such thing for reductions or fused multiply-adds, which it splits by the size of the whole tensor.
-Its plain `+ - * /` are correctly rounded, and safe to use anywhere.
+Its plain `+ - * /` are correctly rounded, and safe to use anywhere. On a GPU no bits are promised, and each
+primitive is a torch expression. A number for each row always comes back on the CPU.
 """
 
 from collections.abc import Callable
@@ -28,32 +29,42 @@ def compiled_sum(function: Function) -> Function:
 
 def add_scaled(target: Tensor, source: Tensor, factor: float) -> None:
     """target += factor · source, in one pass."""
-    flat = target.view(-1).numpy()
-    _add_scaled(flat, source.reshape(-1).numpy(), flat.dtype.type(factor))
+    if target.is_cpu:
+        flat = target.view(-1).numpy()
+        _add_scaled(flat, source.reshape(-1).numpy(), flat.dtype.type(factor))
+    else:
+        target.add_(source, alpha=factor)
 
 
 def square_norms(rows: Tensor) -> Tensor:
     """‖row‖² of each row, in float64."""
-    return torch.from_numpy(_square_norms(rows.contiguous().numpy()))
+    if rows.is_cpu:
+        return torch.from_numpy(_square_norms(rows.contiguous().numpy()))
+    return rows.to(torch.float64, copy=True).square_().sum(1).cpu()
 
 
 def row_sums(rows: Tensor) -> Tensor:
     """The sum of each row, in float64."""
-    return torch.from_numpy(_row_sums(rows.contiguous().numpy()))
+    if rows.is_cpu:
+        return torch.from_numpy(_row_sums(rows.contiguous().numpy()))
+    return rows.sum(1, dtype=torch.float64).cpu()
 
 
 def all_finite(rows: Tensor) -> bool:
-    return bool(_all_finite(rows.numpy().reshape(-1)))
+    return bool(_all_finite(rows.numpy().reshape(-1)) if rows.is_cpu else rows.isfinite().all())
 
 
 def finite_rows(rows: Tensor) -> Mask:
-    finite: Mask = _finite_rows(rows.numpy())
+    finite: Mask = _finite_rows(rows.numpy()) if rows.is_cpu else rows.isfinite().all(1).numpy(force=True)
     return finite
 
 
 def add_in_order(totals: Tensor, rows: Tensor) -> None:
     """Add [trials, agents, d] to the float64 [trials, d], one agent after another."""
-    _add_in_order(totals.numpy(), rows.contiguous().numpy())
+    if rows.is_cpu:
+        _add_in_order(totals.numpy(), rows.contiguous().numpy())
+    else:
+        totals += rows.sum(1, dtype=torch.float64)
 
 
 @compiled

@@ -5,7 +5,7 @@ import reprlib
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -47,6 +47,7 @@ class Spec(Config):
     checkpoint_every: Natural | None = None  # 0 for none
     critical_distance: bool = False
     threads: Annotated[Count, Field(le=256)] = 1
+    device: Literal["cpu", "cuda"] = "cpu"
     task: Task
     optimizer: Optimizer = Sgd()
     topology: Topology = Ring()
@@ -89,6 +90,9 @@ class Spec(Config):
         if self.critical_distance and not self.has_average:
             cause = f"agents under {name}" if self.task.comparable else "agents with different models"
             raise ValueError(f"critical_distance: is measured at the average model, and {cause} have none")
+        for part in (self.task, algorithm):
+            if self.device != "cpu" and not part.runs_on_gpu:
+                raise ValueError(f"device: `{part.kind}` runs on CPUs only")
         if self.local_steps > 1 and not algorithm.takes_local_steps:
             able = ", ".join(kind for kind, each in sorted(Algorithm.kinds.items()) if each.takes_local_steps)
             raise ValueError(f"local_steps: {name} must exchange after every step; these need not: {able}")

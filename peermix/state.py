@@ -32,8 +32,8 @@ def freeze(root: Stateful) -> Tensors:
             case Tensor() | np.ndarray():
                 name = names.setdefault(id(value), str(len(names)))
                 if name not in tensors:
-                    tensors[name] = torch.as_tensor(value).clone(memory_format=torch.contiguous_format)
-                return {"tensor" if isinstance(value, Tensor) else "array": name}
+                    tensors[name] = torch.as_tensor(value).to("cpu", copy=True, memory_format=torch.contiguous_format)
+                return {"array" if isinstance(value, np.ndarray) else "tensor" if value.is_cpu else "on device": name}
             case bytes():
                 return {"bytes": value.hex()}
             case dict():
@@ -46,7 +46,7 @@ def freeze(root: Stateful) -> Tensors:
     return {OUTLINE: bytes_as_tensor(json.dumps(outline(root)).encode())} | tensors
 
 
-def thaw(root: Stateful, frozen: Tensors) -> None:
+def thaw(root: Stateful, frozen: Tensors, device: torch.device) -> None:
     """Put the state back into an object that was just built from the same spec."""
 
     def restored(outline: Any, present: Any = None) -> Any:
@@ -60,6 +60,8 @@ def thaw(root: Stateful, frozen: Tensors) -> None:
                 return present
             case "tensor":
                 return frozen[content]
+            case "on device":
+                return frozen[content].to(device)
             case "array":
                 return frozen[content].numpy()
             case "bytes":

@@ -35,7 +35,8 @@ class Traffic:
 def trial_engine(spec: Spec) -> Engine:
     """For rounds that are alike: a fixed graph that has edges, and nobody corrupt or slow."""
     topology = Ring() if spec.topology.changes else spec.topology
-    return Engine.alone(spec.replace(topology=topology, adversary=None, amendments=(), audit=False, slow={}))
+    plain = spec.replace(topology=topology, adversary=None, amendments=(), audit=False, slow={}, device="cpu")
+    return Engine.alone(plain)
 
 
 def predict_traffic(spec: ResolvedSpec, trial: Engine) -> Traffic:

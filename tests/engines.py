@@ -1,6 +1,7 @@
 """Runs a spec in this process, whole or as several blocks that talk through queues."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from queue import Empty, Queue
@@ -58,26 +59,31 @@ class Outcome:
     engines: list
 
 
-def run(document, workers=1, links=QueueLinks):
+def run(document, workers=1, links=QueueLinks, context=nullcontext):
     spec = parse(Spec, document)
     queues = {(sender, receiver): Queue() for sender in range(workers) for receiver in range(workers)}
     blocks = [Block((spec.seed,), spec.placement(workers), rank) for rank in range(workers)]
-    engines = [Engine(spec, block, links(block.rank, queues)) for block in blocks]
+    with context():
+        engines = [Engine(spec, block, links(block.rank, queues)) for block in blocks]
     public_keys = {agent: key for engine in engines for agent, key in engine.public_keys().items()}
 
     def readings_of(engine):
         engine.trust(public_keys)
         torch.set_num_threads(spec.threads)
-        return list(engine.run(Horizon()))
+        with context():
+            return list(engine.run(Horizon()))
 
     with ThreadPoolExecutor(workers) as pool:
         readings = list(pool.map(readings_of, engines))
+    with context():
+        states = {key: part for engine in engines for state in engine.final_states() for key, part in state.items()}
+        x = torch.cat([engine.agents.x.cpu() for engine in engines])
     incidents = Incidents()
     return Outcome(
         events=incidents.digest([event for block in readings for reading in block for event in reading.events]),
         rows=[timeless(combine(spec.task, each)[0].row) for each in zip(*readings, strict=True)],
-        x=torch.cat([engine.agents.x for engine in engines]),
-        states={key: part for engine in engines for state in engine.final_states() for key, part in state.items()},
+        x=x,
+        states=states,
         engines=engines,
     )
 

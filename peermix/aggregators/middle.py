@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from peermix import gathering
 from peermix.inbox import NARROW, TILE, Inbox
 from peermix.primitives import compiled
 
@@ -20,6 +21,9 @@ LONGEST_SIEVE = 16  # beyond this, sorting is faster
 
 def pull_to_middle(inbox: Inbox, trim: int, spare_own: bool) -> Tensor:
     """The middle's mean, less one's own value. With `spare_own`, that value is never dropped."""
+    if not inbox.table.is_cpu:
+        limit = None if trim == AS_MANY_AS_POSSIBLE else min(trim, len(inbox.edges.rows) + 1)
+        return gathering.pull_to_middle(inbox.table, inbox.edges, limit, spare_own)
     pull, (starts, rows) = torch.empty_like(inbox.own), inbox.edges.heard
     trim = min(trim, len(rows) + 1)
     if pull.shape[1] < NARROW and 0 < trim <= LONGEST_SCALAR_SIEVE:

@@ -144,6 +144,7 @@ class Algorithm(Kind):
     takes_local_steps: ClassVar[bool] = False
     conserves_a_sum: ClassVar[bool] = False  # which a message that is sent but not used would change
     asynchronous: ClassVar[bool] = False
+    runs_on_gpu: ClassVar[bool] = True
     sends: ClassVar[str] = "messages that its author has not described"  # what leaves an agent, in words
 
     @property

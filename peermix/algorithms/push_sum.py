@@ -25,12 +25,12 @@ class PushSum(Algorithm):
 
     def step(self, agents: Agents, exchange: Exchange, state: Memory) -> None:
         z, w = agents.x, state["w"]
-        agents.descend(agents.gradient().div_(torch.from_numpy(w).to(z.dtype)[:, None]))
+        agents.descend(agents.gradient().div_(torch.from_numpy(w).to(z)[:, None]))
         share = w / (1 + exchange.audience)
-        exchange.post({"z": z, "share": torch.from_numpy(share)})
+        exchange.post({"z": z, "share": torch.from_numpy(share).to(z.device)})
         heard = exchange.collect()
         inbox = exchange.inbox(heard["z"])
-        shares = np.where(inbox.edges.weights > 0, heard["share"].numpy()[inbox.edges.rows], 0)
+        shares = np.where(inbox.edges.weights > 0, heard["share"].numpy(force=True)[inbox.edges.rows], 0)
         state["w"] = w = share + inbox.edges.total(shares)
         z += inbox.weighted_pull(shares / w[inbox.edges.receivers])
 

@@ -44,7 +44,7 @@ class Adaptive(Attack):
 
 
 def _column(values: Floats, like: Tensor) -> Tensor:
-    return torch.from_numpy(values).to(like.dtype)[:, None]
+    return torch.from_numpy(values).to(like)[:, None]
 
 
 class Stealth(Adaptive):

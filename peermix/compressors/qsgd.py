@@ -31,14 +31,14 @@ class Qsgd(Compressor):
 
     def encode(self, vectors: Tensor, generators: Generators) -> Tensors:
         s, dimension = self.levels, vectors.shape[1]
-        step = (square_norms(vectors).sqrt() / s).to(vectors.dtype)[:, None].clamp_(min=torch.finfo(vectors.dtype).tiny)
+        step = (square_norms(vectors).sqrt() / s).to(vectors)[:, None].clamp_(min=torch.finfo(vectors.dtype).tiny)
         dither = torch.from_numpy(np.stack([rng.random(dimension, dtype=np.float32) for rng in generators]))
-        codes = (vectors / step).add_(dither).floor_().clamp_(-s, s).int().add_(s)
+        codes = (vectors / step).add_(dither.to(vectors.device)).floor_().clamp_(-s, s).int().add_(s)
         planes = [pack_bits((codes >> bit).to(torch.uint8) & 1) for bit in range(self.bits)]
         return {"planes": torch.stack(planes, 1), "scale": step / self.tau(dimension)}
 
     def add_decoded(self, target: Tensor, message: Tensors) -> None:
-        codes = torch.zeros(target.shape, dtype=torch.uint8 if self.bits <= 8 else torch.int32)
+        codes = torch.zeros_like(target, dtype=torch.uint8 if self.bits <= 8 else torch.int32)
         for bit, plane in enumerate(message["planes"].unbind(1)):
             codes.add_(unpack_bits(plane, target.shape[1]), alpha=1 << bit)
         target += codes.to(target.dtype).sub_(self.levels).mul_(message["scale"])

@@ -13,7 +13,7 @@ class RandK(Sparse):
     kind: str = "rand-k"
 
     def encode(self, vectors: Tensor, generators: Generators) -> Tensors:
-        seeds = torch.tensor([int(rng.integers(2**63)) for rng in generators])
+        seeds = torch.tensor([int(rng.integers(2**63)) for rng in generators], device=vectors.device)
         return {"seed": seeds} | self._encode_values(vectors.gather(1, self._indices(seeds, vectors.shape[1])))
 
     def add_decoded(self, target: Tensor, message: Tensors) -> None:
@@ -25,4 +25,4 @@ class RandK(Sparse):
     def _indices(self, seeds: Tensor, dimension: int) -> Tensor:
         generators = map(np.random.default_rng, seeds.tolist())
         chosen = [rng.choice(dimension, self.kept(dimension), replace=False, shuffle=False) for rng in generators]
-        return torch.from_numpy(np.stack(chosen))
+        return torch.from_numpy(np.stack(chosen)).to(seeds.device)

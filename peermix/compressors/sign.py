@@ -13,7 +13,7 @@ class Sign(Compressor):
 
     def encode(self, vectors: Tensor, generators: Generators) -> Tensors:
         scale = row_sums(vectors.abs()) / vectors.shape[1]
-        return {"positive": pack_bits(vectors >= 0), "scale": scale.to(vectors.dtype)[:, None]}
+        return {"positive": pack_bits(vectors >= 0), "scale": scale.to(vectors)[:, None]}
 
     def add_decoded(self, target: Tensor, message: Tensors) -> None:
         signs = unpack_bits(message["positive"], target.shape[1]).to(target.dtype).mul_(2).sub_(1)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from peermix.arrays import Indices, Tensors
 from peermix.compressors.base import Generators
-from peermix.compressors.packing import pack_indices, unpack_indices
+from peermix.compressors.packing import pack_indices, set_columns, unpack_indices
 from peermix.compressors.sparse import Sparse
 from peermix.primitives import compiled
 
@@ -24,17 +24,31 @@ class TopK(Sparse):
 
     def encode(self, vectors: Tensor, generators: Generators) -> Tensors:
         dimension = vectors.shape[1]
-        indices = torch.from_numpy(np.stack([largest(row, self.kept(dimension)) for row in vectors.numpy()]))
+        indices = largest_in_rows(vectors, self.kept(dimension))
         return pack_indices(indices, dimension) | self._encode_values(vectors.gather(1, indices))
 
     def add_decoded(self, target: Tensor, message: Tensors) -> None:
         dimension = target.shape[1]
-        self._add_values(target, unpack_indices(message, self.kept(dimension), dimension), message)
+        indices = unpack_indices(message, self.kept(dimension), dimension)
+        if indices.max() >= dimension:  # a malformed message, which the screen will then reject
+            target[(indices >= dimension).any(1)] = torch.nan
+            indices.clamp_(max=dimension - 1)
+        self._add_values(target, indices, message)
 
     def stable_gamma(self, dimension: int) -> float:
         density = self.kept(dimension) / dimension
         tuned = math.exp(np.interp(math.log(density), np.log([*TUNED_GAMMA]), np.log([*TUNED_GAMMA.values()])))
         return float(f"{min(tuned, 3.75 * density):.3g}")
+
+
+def largest_in_rows(vectors: Tensor, k: int) -> Tensor:
+    """Each row's ascending indices of its k largest magnitudes."""
+    if vectors.is_cpu:
+        return torch.from_numpy(np.stack([largest(row, k) for row in vectors.numpy()]))
+    magnitudes = vectors.abs().nan_to_num_(nan=torch.inf, posinf=torch.inf)
+    cut = magnitudes.topk(k, sorted=False).values.amin(1, keepdim=True)
+    above, tied = magnitudes > cut, magnitudes == cut
+    return set_columns(above | tied & (tied.cumsum(1, dtype=torch.int32) <= k - above.sum(1, keepdim=True)), k)
 
 
 def largest(vector: NDArray[np.floating], k: int) -> Indices:

@@ -63,7 +63,7 @@ class BlockAgents(Stateful):
             self._descend(self.x, gradient, self._optimizer_state, self.tick, slice(None))
 
     def learn(self) -> None:
-        if self.x[0].nbytes < LARGE_MODEL:
+        if self.x[0].nbytes < LARGE_MODEL or not self.x.is_cpu:
             self.descend(self.gradient())
             return
         for row in range(len(self.x)):  # an agent at a time, while its gradient is still in the cache

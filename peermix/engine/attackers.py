@@ -75,5 +75,6 @@ class Attackers(Stateful):
         phase.send(self._hosts, {"steps": torch.from_numpy(own)})
         steps[self._block.agents] = own
         for other in self._courier.others if rank in self._hosts else ():
-            steps[placement.hosted_by(other)] = phase.tensors_from(other).get("steps", 0.0)
+            if heard := phase.tensors_from(other):
+                steps[placement.hosted_by(other)] = heard["steps"].cpu()
         return steps

@@ -129,7 +129,7 @@ class Audit(Stateful):
         for rank, edges in grouped(pairs[arriving], origins[arriving]).items():
             if not (parcel := phase.tensors_from(rank)):
                 continue
-            content, ends = parcel["notes"].numpy().tobytes(), [0, *parcel["lengths"].cumsum(0).tolist()]
+            content, ends = parcel["notes"].numpy(force=True).tobytes(), [0, *parcel["lengths"].cumsum(0).tolist()]
             for (sender, receiver), (start, end) in zip(edges.tolist(), pairwise(ends), strict=False):
                 notes[sender, receiver] = content[start:end]
         return notes

@@ -73,4 +73,4 @@ def _select(part: Tensor, rows: tuple[int, ...]) -> Tensor:
     evenly = range(rows[0], rows[-1] + 1, rows[1] - rows[0] if len(rows) > 1 else 1)
     if tuple(evenly) == rows:
         return part[evenly.start : evenly.stop : evenly.step]
-    return part.index_select(0, torch.tensor(rows))
+    return part.index_select(0, torch.tensor(rows, device=part.device))

@@ -21,7 +21,7 @@ def allreduce(vectors: Tensor, block: Block, courier: Courier) -> int:
     own = rows[..., columns[block.rank]]
     for rank in courier.others:
         scatter.send([rank], {"rows": rows[..., columns[rank]]})
-    total, count = torch.zeros(block.trials, own.shape[2], dtype=torch.float64), 0
+    total, count = own.new_zeros(block.trials, own.shape[2], dtype=torch.float64), 0
     for rank in courier.present:
         if (part := own if rank == block.rank else scatter.tensors_from(rank).get("rows")) is not None:
             add_in_order(total, part)
@@ -43,9 +43,9 @@ def honest_average(states: Tensor, block: Block, courier: Courier) -> Tensor | N
     """
     up, down, place = courier.phase("sum"), courier.phase("mean"), courier.present.index(block.rank)
     before, after = courier.present[:place][-1:], courier.present[place + 1 :][:1]
-    blank = {"total": torch.zeros(block.trials, states.shape[1], dtype=torch.float64)}
+    blank = {"total": torch.zeros(block.trials, states.shape[1], dtype=torch.float64, device=block.device)}
     if running := up.tensors_from(before[0]) if before else blank:
-        add_in_order(running["total"], honest_part(states, block))
+        add_in_order(running["total"], honest_part(states, block).to(block.device))
     up.send(after, running)
     result: Tensors = {}
     if after:
@@ -54,7 +54,7 @@ def honest_average(states: Tensor, block: Block, courier: Courier) -> Tensor | N
         honest = sum(int(block.placement.honest[block.placement.hosted_by(rank)].sum()) for rank in courier.present)
         result = {"mean": running["total"].div_(honest)}
     down.send(before, result)
-    return result.get("mean")
+    return result["mean"].to(states.device) if result else None
 
 
 def wait_for_all(block: Block, courier: Courier) -> None:
@@ -63,7 +63,7 @@ def wait_for_all(block: Block, courier: Courier) -> None:
 
 def honest_mean(rows: Tensor, block: Block) -> Tensor:
     """Each trial's mean, in a block that hosts every agent."""
-    total = torch.zeros(block.trials, rows.shape[1], dtype=torch.float64)
+    total = rows.new_zeros(block.trials, rows.shape[1], dtype=torch.float64)
     add_in_order(total, honest_part(rows, block))
     return total.div_(int(block.honest.sum())).to(rows.dtype)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from peermix.arrays import Tensors
 from peermix.engine.links import Links, Parcel
 from peermix.letters import Letter
+from peermix.placement import CPU, Block
 
 REGROUPING, TRAINING, MEASURING = 0, 100, 2**20  # where each part of a round starts to number its phases
 WAITING, MOVED_ON = "waiting", "moved on"
@@ -20,12 +21,13 @@ class Courier:
     A worker that is itself held up says so to the others, which then wait on: only the cause is left behind.
     """
 
-    def __init__(self, links: Links, rank: int, workers: int, deadline: float | None = None) -> None:
-        self.rank, self._workers, self._deadline = rank, workers, deadline
+    def __init__(self, links: Links, block: Block, deadline: float | None = None) -> None:
+        self.rank, self._workers, self._deadline = block.rank, block.placement.workers, deadline
+        self._device = block.device
         self.round = self.left_behind_until = 0
         self.waited = 0.0  # seconds, in all
         self.stragglers: set[int] = set()
-        self.relink(links, range(workers))
+        self.relink(links, range(self._workers))
 
     def relink(self, links: Links, present: Sequence[int]) -> None:
         self.links, self.present = links, list(present)
@@ -54,7 +56,7 @@ class Courier:
     def send(self, ranks: Sequence[int], parcel: Parcel, patience: float | None = None) -> None:
         if ranks := [rank for rank in ranks if rank in self.others]:
             self._contacts.update(ranks)
-            self.links.send(ranks, parcel, patience)
+            self.links.send(ranks, parcel if self._device == CPU else parcel.to(CPU), patience)
 
     def receive(self, rank: int, phase: "Phase") -> Parcel | None:
         """`None` if the parcel is lost or late, or its sender cannot be reached."""
@@ -108,6 +110,7 @@ class Courier:
                     early.popleft()
 
     def _sort(self, rank: int, parcel: Parcel) -> None:
+        parcel = parcel if self._device == CPU else parcel.to(self._device)
         if parcel.phase:
             self._early[rank].append(parcel)
         elif parcel.label == MOVED_ON:

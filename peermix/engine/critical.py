@@ -30,7 +30,7 @@ class CriticalDistance:
 
     def __init__(self, agents: BlockAgents, courier: Courier, center: Tensor | None) -> None:
         self._agents, self._courier, self._block = agents, courier, agents.block
-        self._center = self._or_nan(center, agents.x.shape[1]).to(agents.x.dtype)
+        self._center = self._or_nan(center, agents.x.shape[1]).to(agents.x)
 
     def measure(self, step_size: float) -> Tensors:
         learner, placement = self._agents.learner, self._block.placement
@@ -39,7 +39,7 @@ class CriticalDistance:
         first = self._gradients(self._center, batch=0)
         gradient, variance = self._gradient_and_variance(first)
         smoothness = self._smoothness(first)
-        thaw(learner, untouched)
+        thaw(learner, untouched, self._block.device)
         # The noise that is left in the mean would otherwise count as gradient.
         square_norm = (square_norms(gradient) - variance / (n * BATCHES)).clamp(min=0)
         return {
@@ -68,7 +68,7 @@ class CriticalDistance:
 
         noise = np.stack([generator(seed, "smoothness").standard_normal(dimension) for seed in self._block.seeds])
         # Starting from H · noise keeps the search among the parameters that are trained.
-        product = hessian_times(_orthonormal(torch.from_numpy(noise), []))
+        product = hessian_times(_orthonormal(torch.from_numpy(noise).to(center.device), []))
         basis: list[Tensor] = []
         projected = np.zeros((trials, DIRECTIONS, DIRECTIONS))  # VᵀHV
         for j in range(min(DIRECTIONS, dimension)):
@@ -85,7 +85,7 @@ class CriticalDistance:
         return self._agents.learner.gradient(x, self._agents.tick + 1 + batch)
 
     def _mean(self, rows: Tensor) -> Tensor:
-        return self._or_nan(honest_average(rows, self._block, self._courier), rows.shape[1])
+        return self._or_nan(honest_average(rows, self._block, self._courier), rows.shape[1]).to(rows.device)
 
     def _or_nan(self, mean: Tensor | None, width: int) -> Tensor:
         return torch.full((self._block.trials, width), torch.nan, dtype=torch.float64) if mean is None else mean
@@ -95,10 +95,10 @@ def _orthonormal(rows: Tensor, basis: list[Tensor]) -> Tensor:
     """What the basis leaves of each row, at length 1; or zeros, where that is only rounding."""
     rest = rows.clone()
     for each in basis:
-        rest -= row_sums(rest * each)[:, None] * each
+        rest -= row_sums(rest * each).to(rest.device)[:, None] * each
     length = _norms(rest)
     return torch.where(length <= NOTHING_NEW * _norms(rows), 0, rest / length)
 
 
 def _norms(rows: Tensor) -> Tensor:
-    return square_norms(rows).sqrt()[:, None]
+    return square_norms(rows).sqrt().to(rows.device)[:, None]

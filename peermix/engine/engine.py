@@ -8,6 +8,7 @@ from dataclasses import replace
 import torch
 
 from peermix.arrays import Tensors
+from peermix.devices import device_for
 from peermix.engine.agents import BlockAgents
 from peermix.engine.courier import MEASURING, REGROUPING, TRAINING, Courier
 from peermix.engine.exchange import BlockExchange
@@ -35,11 +36,12 @@ class Engine(Stateful):
     def __init__(self, spec: Spec, block: Block, links: Links) -> None:
         torch.set_num_threads(spec.threads)
         check_schedule(spec)
+        block = replace(block, device=device_for(spec.device, block.rank))
         learner = spec.algorithm.learner(spec.task, block)
         self.facts = learner.facts.replace(plugins=digests(spec.replace(amendments=())))
         self.spec = spec = spec.resolve(self.facts)
         self.seconds = 0.0
-        self.courier = Courier(links, block.rank, block.placement.workers, spec.round_deadline)
+        self.courier = Courier(links, block, spec.round_deadline)
         self.agents = BlockAgents(spec, block, learner)
         self.agents.follow(spec, block)
         self.exchange = BlockExchange(spec, self.agents, self.courier)
@@ -120,7 +122,7 @@ class Engine(Stateful):
     def restore(self, frozen: Tensors, round: int) -> None:
         """Go back to what `peermix.state.freeze` made of an engine like this one after that round."""
         self.turn_to(round)
-        thaw(self, frozen)
+        thaw(self, frozen, self.block.device)
 
     def count_on_from(self, seconds: float, bytes_sent: int) -> None:
         """For a block that rejoins: its predecessor went on after the checkpoint."""

@@ -1,11 +1,13 @@
 """How one engine reaches the others."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+import torch
+
 from peermix.arrays import Tensors
-from peermix.letters import Letter
+from peermix.letters import Letter, moved
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,10 @@ class Parcel:
     letters: Sequence[Letter] = ()
     phase: int = 0  # 0 for a parcel that belongs to no phase
     resting: tuple[int, ...] = ()  # the sender's agents that are not to be heard in this round
+
+    def to(self, device: torch.device) -> "Parcel":
+        tensors = {name: part.to(device) for name, part in self.tensors.items()}
+        return replace(self, tensors=tensors, letters=[moved(letter, device) for letter in self.letters])
 
 
 class Links(Protocol):

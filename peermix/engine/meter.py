@@ -90,7 +90,7 @@ class Meter:
         letters = (Letter(agent, exchange.neighbours[agent], Outputs(own)) for agent, own in outputs.items())
         exchange.letters.send(letters, exchange.routes.partners, resting=())
         found = [
-            [between(outputs[agent], each.values).item() for each in heard.values() if isinstance(each, Outputs)]
+            [between(outputs[agent], each.values.cpu()).item() for each in heard.values() if isinstance(each, Outputs)]
             for agent, heard in exchange.letters.receive(resting=()).items()
         ]
         totals = torch.tensor([sum(each) for each in found], dtype=torch.float64)

@@ -89,7 +89,7 @@ class BlockMailroom(Stateful):
     def arrived(self) -> list[Letter]:
         letters, self._local = self._local, []
         for parcel in self._courier.loose():
-            np.maximum(self._steps, parcel.tensors["steps"].numpy(), out=self._steps)
+            np.maximum(self._steps, parcel.tensors["steps"].numpy(force=True), out=self._steps)
             letters += parcel.letters
         return letters
 

@@ -37,8 +37,8 @@ class AttackScene(Stateful):
         self._routes, self._edges = routes, whole.edges
         self.senders, self.receivers = whole.senders[whole.lying], whole.receivers[whole.lying]
         self._trials, self.lies = whole.trials[whole.lying], len(self.senders)
-        self._victim_rows = torch.from_numpy(whole.rows_of(self._trials, self.receivers))
-        self._sender_rows = torch.from_numpy(whole.rows_of(self._trials, self.senders))
+        self._victim_rows = whole.rows_of(self._trials, self.receivers)
+        self._sender_rows = whole.rows_of(self._trials, self.senders)
 
     def observe(self, table: Tensor, steps: Floats, round: int) -> None:
         """Take in the broadcasts that this worker heard."""
@@ -59,28 +59,28 @@ class AttackScene(Stateful):
             generator(seed, "noise", round=self._round).standard_normal((lies, self._table.shape[1]), dtype=np.float32)
             for seed, lies in zip(self._whole.seeds, np.bincount(self._trials), strict=False)
         ]
-        return torch.from_numpy(np.concatenate(draws)).to(self._table.dtype)
+        return torch.from_numpy(np.concatenate(draws)).to(self._table)
 
     def recall(self, memory: Memory, name: str, default: float) -> Floats:
         if name not in memory:
             memory[name] = np.full(len(self._whole), default)
-        return np.asarray(memory[name][self._victim_rows.numpy()])
+        return np.asarray(memory[name][self._victim_rows])
 
     def remember(self, memory: Memory, name: str, values: Floats) -> None:
-        memory[name][self._victim_rows.numpy()] = values
+        memory[name][self._victim_rows] = values
 
     def shuffled_receivers(self) -> Indices:
-        return self._places.take(self._victim_rows.numpy())
+        return self._places.take(self._victim_rows)
 
     def fiedler_side(self) -> Mask:
         return np.asarray(self._sides[self._trials, self.receivers])
 
     def own(self) -> Tensor:
         added = self.senders[0] >= self._spec.agents
-        return self.mean() if added else self._everyone().index_select(0, self._sender_rows)
+        return self.mean() if added else _select(self._everyone(), self._sender_rows)
 
     def victims(self) -> Tensor:
-        return self._everyone().index_select(0, self._victim_rows)
+        return _select(self._everyone(), self._victim_rows)
 
     def mean(self) -> Tensor:
         return self._by_edge(self._mean())
@@ -95,7 +95,7 @@ class AttackScene(Stateful):
         return self._by_edge(self._mean() - (self._mean() if self._expected_mean is None else self._expected_mean))
 
     def rehearse(self, messages: Tensor) -> Tensor:
-        return self._pull(messages, dict(self._rule_memory)).index_select(0, self._victim_rows)
+        return _select(self._pull(messages, dict(self._rule_memory)), self._victim_rows)
 
     def _pull(self, messages: Tensor | None, memory: Memory) -> Tensor:
         table = self._everyone() if messages is None else torch.cat([self._everyone(), messages])
@@ -127,4 +127,8 @@ class AttackScene(Stateful):
         return honest_mean(rows, self._whole)
 
     def _by_edge(self, by_trial: Tensor) -> Tensor:
-        return by_trial.index_select(0, torch.from_numpy(self._trials))
+        return _select(by_trial, self._trials)
+
+
+def _select(table: Tensor, rows: Indices) -> Tensor:
+    return table.index_select(0, torch.from_numpy(rows).to(table.device))

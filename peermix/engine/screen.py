@@ -38,7 +38,7 @@ class Screen(Stateful):
             if rows[-1] - rows[0] + 1 == len(rows):
                 part[rows[0] : rows[-1] + 1] = parcel[name]
             else:
-                part.index_copy_(0, torch.from_numpy(rows), parcel[name])
+                part.index_copy_(0, torch.from_numpy(rows).to(part.device), parcel[name])
         return True
 
     def sound_edges(self, table: Tensor, edges: Edges, routes: Routes, round: int) -> Edges:

@@ -34,7 +34,7 @@ class Statement(NamedTuple):
 def digest(parts: Iterable[Tensor]) -> bytes:
     hasher = hashlib.sha256()
     for part in parts:
-        hasher.update(part.numpy().tobytes())
+        hasher.update(part.numpy(force=True).tobytes())
     return hasher.digest()
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from peermix.arrays import Floats
 from peermix.primitives import compiled
@@ -20,7 +21,11 @@ class Sketch:
         self._signs = generator(0, "sketch").integers(2, size=dimension, dtype=np.int8) * np.int8(2) - np.int8(1)
 
     def __call__(self, x: Tensor) -> Tensor:
-        return torch.from_numpy(_fold(x.numpy(), self._signs, min(WIDTH, x.shape[1])))
+        width = min(WIDTH, x.shape[1])
+        if x.is_cpu:
+            return torch.from_numpy(_fold(x.numpy(), self._signs, width))
+        flipped = functional.pad(x * torch.from_numpy(self._signs).to(x.device), (0, -x.shape[1] % width))
+        return flipped.view(len(x), -1, width).sum(1, dtype=torch.float64).cpu()
 
     def undo(self, sketches: Floats) -> Floats:
         """The models themselves, which is possible up to `WIDTH`."""

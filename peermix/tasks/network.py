@@ -32,9 +32,10 @@ class Network:
     to eval mode.
     """
 
-    def __init__(self, module: nn.Module) -> None:
-        accelerate(module)
-        self.module = module
+    def __init__(self, module: nn.Module, device: torch.device) -> None:
+        self.module = module.to(device)
+        if device.type == "cpu":
+            accelerate(module)
         self._trainable = [parameter for parameter in module.parameters() if parameter.requires_grad]
         if not self._trainable:
             raise InputError("task.model: has no trainable parameters")
@@ -47,7 +48,9 @@ class Network:
         self._flat = nn.utils.parameters_to_vector(self._trainable).detach()
         nn.utils.vector_to_parameters(self._flat, self._trainable)
         self.initial = self._flat.clone()
-        self.initial_buffers = torch.empty(sum(buffer.numel() for buffer in self._buffers), dtype=torch.float64)
+        self.initial_buffers = self._flat.new_empty(
+            sum(buffer.numel() for buffer in self._buffers), dtype=torch.float64
+        )
         self.save_buffers(self.initial_buffers)
 
     def load(self, parameters: Tensor, buffers: Tensor, training: bool) -> None:
@@ -76,7 +79,7 @@ class Network:
         return layers
 
     def state_dict(self) -> Tensors:
-        return {name: tensor.clone() for name, tensor in self.module.state_dict().items()}
+        return {name: tensor.to("cpu", copy=True) for name, tensor in self.module.state_dict().items()}
 
     def _set_mode(self, training: bool) -> None:
         self._training = training

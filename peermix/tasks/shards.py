@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from peermix.arrays import Indices
 from peermix.randomness import generator
 
 BATCHES_PER_SHUFFLE = 8  # at least: a tiny shard is shuffled several times in one draw
@@ -15,21 +16,24 @@ class Shard:
     """The batch of a gradient step depends on the seed, the agent and the step's number alone."""
 
     def __init__(self, inputs: Tensor, labels: Tensor, batch_size: int, seed: int, agent: int) -> None:
-        self._inputs, self._labels, self.batch_size = inputs, labels, batch_size
-        self._seed, self._agent = seed, agent
+        self.inputs, self.labels, self.batch_size = inputs, labels, batch_size
+        self._seed, self._agent, self._size = seed, agent, len(labels)
         self._passes = math.ceil(BATCHES_PER_SHUFFLE * batch_size / len(labels))
         self._shuffle = -1
 
     def __len__(self) -> int:
-        return len(self._labels)
+        return self._size
 
     def batch(self, tick: int) -> tuple[Tensor, Tensor]:
-        shuffle, position = divmod(tick - 1, self._passes * len(self) // self.batch_size)
+        return self.select(torch.from_numpy(self.positions(tick)))
+
+    def positions(self, tick: int) -> Indices:
+        shuffle, position = divmod(tick - 1, self._passes * self._size // self.batch_size)
         if shuffle != self._shuffle:
-            passes = np.tile(np.arange(len(self._labels)), (self._passes, 1))
+            passes = np.tile(np.arange(self._size), (self._passes, 1))
             rng = generator(self._seed, "order", self._agent, shuffle)
-            self._shuffle, self._order = shuffle, torch.from_numpy(rng.permuted(passes, axis=1).ravel())
-        return self.select(self._order[position * self.batch_size : (position + 1) * self.batch_size])
+            self._shuffle, self._order = shuffle, rng.permuted(passes, axis=1).ravel()
+        return self._order[position * self.batch_size : (position + 1) * self.batch_size]
 
     def select(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
-        return self._inputs.index_select(0, chosen), self._labels.index_select(0, chosen)
+        return self.inputs.index_select(0, chosen), self.labels.index_select(0, chosen)

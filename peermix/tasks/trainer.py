@@ -3,10 +3,12 @@
 import threading
 from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from peermix.arrays import Tensors
+from peermix.arrays import Mask, Tensors
+from peermix.devices import seed_generator
 from peermix.errors import InputError
 from peermix.placement import Block
 from peermix.randomness import derived_seed
@@ -14,6 +16,8 @@ from peermix.tasks.base import EVERYONE, Learner
 from peermix.tasks.holdings import Holdings
 from peermix.tasks.models.base import Model
 from peermix.tasks.network import Network, check_fit
+from peermix.tasks.running_loss import RunningLoss
+from peermix.tasks.stack import stack_for
 
 if TYPE_CHECKING:
     from peermix.tasks.supervised import Supervised
@@ -28,23 +32,27 @@ _seeded = threading.Lock()
 class Trainer(Learner):
     """An agent's passes may interleave with other agents': `take_turn` puts its numbers back before each."""
 
-    saved: ClassVar[tuple[str, ...]] = ("_buffers", "_loss_totals", "_batches")
+    saved: ClassVar[tuple[str, ...]] = ("_buffers", "_running_loss")
 
     def __init__(self, task: "Supervised", block: Block, holdings: Holdings) -> None:
-        self._task, self._agents, self.holdings = task, block.agents, holdings
+        self._task, self._agents, self._device, self.holdings = task, block.agents, block.device, holdings
         self._dropout_seed = derived_seed(holdings.seed, "dropout")
         self.networks = [self._build(model) for model in task.models]
-        self._buffers = self._stack([network.initial_buffers for network in self.networks])
-        self._loss_totals, self._batches = [0.0] * len(block), [0] * len(block)
-        self._flipped_from: dict[int, int] = {}
+        self._buffers = self._rows_of([network.initial_buffers for network in self.networks])
+        self._running_loss = RunningLoss(len(block))
+        self._stacked = stack_for(self.networks[0].module, task, block, holdings)
+        self.flip_labels((), from_tick=1)
         self.start_alike, self.frozen_names = task.comparable, self.networks[0].frozen_names
         self.facts = holdings.facts(parameters=max(len(network.initial) for network in self.networks))
 
     def initial(self) -> Tensor:
-        return self._stack([network.initial for network in self.networks])
+        return self._rows_of([network.initial for network in self.networks])
 
     def gradient(self, x: Tensor, tick: int, rows: slice = EVERYONE) -> Tensor:
         gradient = torch.empty_like(x[rows])
+        if self._stacked and rows == EVERYONE:
+            self._running_loss.add(rows, self._stacked.differentiate(x, tick, self._flipped_at(tick), gradient))
+            return gradient
         for row, out in zip(range(len(x))[rows], gradient, strict=True):
             network = self.take_turn(x[row], row)
             network.differentiate(self.supervised(row, *self._batch(row, tick), tick)[0], out)
@@ -59,32 +67,28 @@ class Trainer(Learner):
         """A pass of the agent whose turn it is. It leaves no trace in that agent's batch statistics."""
         agent = self._agents[row]
         with _seeded:
-            torch.default_generator.manual_seed(self._dropout_seed + agent * AGENT_AND_TICK_STRIDE + tick)
-            outputs: Tensor = self._network_of(agent).module(scaled)
+            seed_generator(self._device, self._dropout_seed + agent * AGENT_AND_TICK_STRIDE + tick)
+            outputs: Tensor = self._network_of(agent).module(scaled.to(self._device))
         return outputs
 
     def supervised(self, row: int, scaled: Tensor, labels: Tensor, tick: int) -> tuple[Tensor, Tensor]:
         """The loss and the outputs of a training pass, which must be the first of its turn."""
         outputs = self.outputs(row, scaled, tick)
-        loss = self._task.loss(outputs, labels)
+        loss = self._task.loss(outputs, labels.to(self._device))
         self._network_of(self._agents[row]).save_buffers(self._buffers[row])
-        self._loss_totals[row] += loss.item()
-        self._batches[row] += 1
+        self._running_loss.add(row, loss.item())
         return loss, outputs
 
     @torch.no_grad()
     def loss(self, x: Tensor, tick: int) -> Tensor:
-        """The mean over the batches since the last call, which costs nothing; without any, the next batch's loss."""
+        """The mean over the batches since the last call; without any, the next batch's loss."""
 
         def next_loss(row: int) -> float:
             self.take_turn(x[row], row)
             inputs, labels = self._batch(row, tick + 1)
-            return self._task.loss(self.outputs(row, inputs, tick + 1), labels).item()
+            return self._task.loss(self.outputs(row, inputs, tick + 1), labels.to(self._device)).item()
 
-        totals, counts = self._loss_totals, self._batches
-        losses = [totals[row] / counts[row] if counts[row] else next_loss(row) for row in range(len(x))]
-        self._loss_totals, self._batches = [0.0] * len(x), [0] * len(x)
-        return torch.tensor(losses, dtype=torch.float64)
+        return self._running_loss.take(next_loss)
 
     def evaluate(self, x: Tensor) -> Tensors:
         return self.score(self.test_outputs(x))
@@ -106,7 +110,7 @@ class Trainer(Learner):
         return votes if self._task.numeric_labels else super().outputs_for(votes)
 
     def flip_labels(self, agents: tuple[int, ...], from_tick: int) -> None:
-        self._flipped_from = dict.fromkeys(agents, from_tick)
+        self._flipping, self._flipping_from = np.isin(self._agents, agents), from_tick
 
     def whole_state(self, x: Tensor) -> Tensor:
         return torch.cat([x, self._buffers], 1) if self._buffers.numel() else x
@@ -121,9 +125,9 @@ class Trainer(Learner):
             check_fit(module, self.holdings.scaled(self.holdings.test.inputs[:2]), self.holdings.outputs)
         if self._task.batch_size == 1 and any(isinstance(layer, nn.BatchNorm1d) for layer in module.modules()):
             raise InputError("task.batch_size: batch normalization needs at least 2 samples")
-        return Network(module)
+        return Network(module, self._device)
 
-    def _stack(self, by_architecture: list[Tensor]) -> Tensor:
+    def _rows_of(self, by_architecture: list[Tensor]) -> Tensor:
         """A row for each agent. Smaller architectures are padded with zeros."""
         padded = nn.utils.rnn.pad_sequence(by_architecture, batch_first=True)
         return padded[[agent % len(padded) for agent in self._agents]]
@@ -131,9 +135,12 @@ class Trainer(Learner):
     def _network_of(self, agent: int) -> Network:
         return self.networks[agent % len(self.networks)]
 
+    def _flipped_at(self, tick: int) -> Mask:
+        return self._flipping & (tick >= self._flipping_from)
+
     def _batch(self, row: int, tick: int) -> tuple[Tensor, Tensor]:
         inputs, labels = self.holdings.batch(row, tick)
-        if tick >= self._flipped_from.get(self._agents[row], tick + 1):
+        if self._flipping[row] and tick >= self._flipping_from:
             labels = len(self.holdings.classes) - 1 - labels
         return self.holdings.scaled(inputs), labels
 
@@ -145,4 +152,5 @@ class Trainer(Learner):
     @torch.no_grad()
     def _test_outputs(self, state: Tensor, agent: int) -> Tensor:
         module, test = self._frozen(state, agent).module, self.holdings.test
-        return torch.cat([module(self.holdings.scaled(inputs, test.peak)) for inputs in test.inputs.split(TEST_BATCH)])
+        batches = (self.holdings.scaled(inputs.to(self._device), test.peak) for inputs in test.inputs.split(TEST_BATCH))
+        return torch.cat([module(inputs) for inputs in batches]).cpu()

@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import arrays
 
 from peermix.compressors.base import Compressor
 from peermix.compressors.packing import pack_indices, unpack_indices
-from peermix.compressors.top_k import largest
+from peermix.compressors.top_k import TopK, largest
 
 EVERY_KIND = [
     {"kind": "none"},
@@ -91,3 +91,13 @@ def test_qsgd_is_unbiased_but_for_its_shrinking():
     vector, levels = gaussian(1, 16), 3
     mean = compressed({"kind": "qsgd", "bits": 3}, vector.repeat(4000, 1)).mean(0)
     np.testing.assert_allclose(mean * (1 + min(16 / levels**2, 4 / levels)), vector[0], atol=0.04)
+
+
+@pytest.mark.parametrize("filling", [0, 255])
+def test_indices_that_make_no_sense_decode_to_nan_in_their_row_alone(filling):
+    compressor, vectors = TopK(k=20), torch.randn(2, 5000, generator=torch.Generator().manual_seed(0))
+    message, decoded = compressor.encode(vectors, iter(())), torch.zeros_like(vectors)
+    message["index_high"][0] = filling
+    compressor.add_decoded(decoded, message)
+    assert decoded[0].isnan().all()
+    assert decoded[1].count_nonzero() == 20

@@ -51,6 +51,8 @@ class KernelConsensus(Algorithm):
         "Its saved model holds some of those inputs too"
     )
 
+    runs_on_gpu = False
+
     kind: str = "kernel"
     kernel: Kernel = Rbf()
     penalty: GrowingPenalty = GrowingPenalty()

@@ -12,6 +12,7 @@ from peermix.arrays import Tensors
 from peermix.placement import Block
 from peermix.tasks.base import EVERYONE, Learner
 from peermix.tasks.holdings import Holdings
+from peermix.tasks.running_loss import RunningLoss
 
 POINTS_AT_ONCE = 1024
 
@@ -19,7 +20,7 @@ POINTS_AT_ONCE = 1024
 class Expansions(Learner):
     """Dictionaries differ in length, so `x` holds only the norm of each agent's weights, which shows a divergence."""
 
-    saved = ("dictionaries", "weights", "_loss_totals", "_batches")
+    saved = ("dictionaries", "weights", "_running_loss")
     start_alike = True
 
     def __init__(self, block: Block, holdings: Holdings, κ: Gram, most_points: int) -> None:
@@ -27,7 +28,7 @@ class Expansions(Learner):
         features, self._classes = math.prod(holdings.shape), len(holdings.classes)
         self.dictionaries = [torch.zeros(0, features, dtype=torch.float64) for _ in block.agents]
         self.weights = [torch.zeros(0, self._classes, dtype=torch.float64) for _ in block.agents]
-        self._loss_totals, self._batches = [0.0] * len(block), [0] * len(block)
+        self._running_loss = RunningLoss(len(block))
         self.facts = holdings.facts(parameters=most_points * (features + self._classes))
         point = torch.zeros(1, features, dtype=torch.float64)
         prune(κ(point, point), point, 0.0, 1)  # compiles the loops, before the clock starts
@@ -50,8 +51,7 @@ class Expansions(Learner):
 
     def loss_slopes(self, row: int, values: Tensor, labels: Tensor) -> Tensor:
         """∂loss/∂h at each sample, for the cross-entropy. Counts the batch in `loss`."""
-        self._loss_totals[row] += cross_entropy(values, labels).item()
-        self._batches[row] += 1
+        self._running_loss.add(row, cross_entropy(values, labels).item())
         return values.softmax(1) - one_hot(labels, self._classes)
 
     def gram_with(self, row: int, inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -71,10 +71,7 @@ class Expansions(Learner):
             inputs, labels = self.holdings.batch(row, tick + 1)
             return cross_entropy(self.values(row, inputs), labels).item()
 
-        totals, counts = self._loss_totals, self._batches
-        losses = [totals[row] / counts[row] if counts[row] else next_loss(row) for row in range(len(x))]
-        self._loss_totals, self._batches = [0.0] * len(x), [0] * len(x)
-        return torch.tensor(losses, dtype=torch.float64)
+        return self._running_loss.take(next_loss)
 
     def evaluate(self, x: Tensor) -> Tensors:
         return self.score(self.test_outputs(x))

@@ -16,5 +16,9 @@ class Linear(Model):
         return layer
 
 
+def is_linear_model(module: nn.Module) -> bool:
+    return _flatten in module._forward_pre_hooks.values()
+
+
 def _flatten(layer: nn.Module, arguments: tuple[Tensor]) -> tuple[Tensor]:
     return (arguments[0].flatten(1),)
