@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from peermix.compressors.top_k import largest
+from peermix.compressors.top_k import largest_in_rows
 from peermix.tasks.base import EVERYONE
 from peermix.tasks.network import Layer
 from peermix.tasks.trainer import Trainer
@@ -26,7 +26,7 @@ class Pruning:
         for layer in self.layers:
             # Rounded first, because 0.29 * 100 is 28.999… in binary.
             count = max(1, math.floor(round((density or self.density) * layer.size, 6)))
-            mask[layer.columns].zero_().numpy()[largest(scores[layer.columns].numpy(), count)] = 1
+            mask[layer.columns].zero_().index_fill_(0, largest_in_rows(scores[None, layer.columns], count)[0], 1)
         return mask
 
     def signed_constants(self) -> Tensor:

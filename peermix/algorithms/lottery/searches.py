@@ -118,7 +118,8 @@ class Supermask(Learned):
             p = s.sigmoid()
             expected, slope = row_sums(torch.stack([p, p * (1 - p)]))
             s -= ((expected - pruning.density * layer.size) / slope).nan_to_num().clamp(-LARGEST_SHIFT, LARGEST_SHIFT)
-            model[layer.columns] *= torch.from_numpy(rng.random(layer.size, dtype=np.float32)) < s.sigmoid()
+            draws = torch.from_numpy(rng.random(layer.size, dtype=np.float32)).to(s.device)
+            model[layer.columns] *= draws < s.sigmoid()
         return model
 
     def score_gradient(self, gradient: Tensor, weights: Tensor, own: Tensors) -> Tensor:
@@ -137,7 +138,9 @@ class Iterative(Learned):
         return pruning.initial
 
     def first_scores(self, pruning: Pruning, rng: np.random.Generator) -> Tensors:
-        return {"scores": pruning.initial.clone(), "alive": torch.ones_like(pruning.initial), "pruned": torch.tensor(0)}
+        initial = pruning.initial
+        pruned = torch.tensor(0, device=initial.device)
+        return {"scores": initial.clone(), "alive": torch.ones_like(initial), "pruned": pruned}
 
     def mask(self, pruning: Pruning, own: Tensors) -> Tensor:
         return pruning.top(own["scores"] * own["alive"])
