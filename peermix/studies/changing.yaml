@@ -21,7 +21,7 @@ grid:
   algorithm: [dpsgd, choco, {kind: inex, send: probe}, {kind: inex, send: index}]
 seeds: 5
 short:
-  seeds: 2
+  seeds: 1
   base.rounds: 400
   base.task.model.widths: [64]
   base.optimizer.schedule.rounds: [300]

@@ -38,6 +38,7 @@ parts:
     short:
       base.rounds: 500
       base.evaluate_every: 75
+      base.task.model.widths: [128]
       base.optimizer.schedule.rounds: [375]
     figures:
       rounds: {kind: lines, x: round, y: accuracy, panels: case, names: *names}

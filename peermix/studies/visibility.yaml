@@ -19,7 +19,7 @@ grid:
   agents: [8, 12]
 seeds: 5
 short:
-  seeds: 2
+  seeds: 1
   base.rounds: 400
   base.task.model.widths: [64]
   base.optimizer.schedule.rounds: [300]
