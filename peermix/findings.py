@@ -4,15 +4,30 @@ from collections.abc import Iterator
 
 from peermix.amendment import Amendment
 from peermix.engine.signatures import LAYOUT
-from peermix.forecast import Era, Forecast, eras_of
+from peermix.forecast import Era, Forecast, eras_of, forecast
 from peermix.results.formats import format_bytes
+from peermix.schedule import check_schedule
+from peermix.sites.fit import owned_data, site_data
+from peermix.sites.permissions import needs
 from peermix.spec import Spec
+from peermix.tasks.data.site import SiteData
 from peermix.traffic import CATCH_UP, ONCE, REGULAR
 
 Lines = Iterator[tuple[str, str]]
 
 MOST_AMENDMENTS_LISTED = 10
 PURPOSES = {ONCE: "that is sent a single time", CATCH_UP: "for neighbours that missed deltas while their edge was away"}
+
+
+def examine(spec: Spec) -> Lines:
+    """All that can be found out on this machine."""
+    if not owned_data(spec):
+        yield from describe(forecast(spec))
+        return
+    check_schedule(spec)
+    yield from describe_plan(spec)
+    yield "bytes, memory", "depend on the sites' data; `task.data.rehearse` names files that stand in for it"
+    yield from describe_disclosure(spec)
 
 
 def describe(found: Forecast) -> Lines:
@@ -49,6 +64,19 @@ def describe_disclosure(spec: Spec) -> Lines:
     yield "for the results", _measured(spec)
     if any(era.adversary and era.adversary.listens for era in spec.eras()):
         yield "overheard", "the corrupt agents hear every agent's messages, neighbour or not"
+    if data := site_data(spec):
+        yield "before training", "a site tells its number of samples, its columns, common categories and rough scales"
+        yield from _permissions(spec, data)
+
+
+def _permissions(spec: Spec, data: SiteData) -> Lines:
+    """What the real sites would have to allow."""
+    spec = spec.replace(task=spec.task.replace(data=data.replace(rehearse=None)))
+    ranks = {0, *(agent for era in spec.eras() if era.adversary for agent in (era.adversary.agents or ())[:1])}
+    found = {permission: deed for rank in sorted(ranks) for permission, deed in needs(spec, rank, spec.agents)}
+    yield from ((f"--allow {permission}", f"is needed to {deed}") for permission, deed in found.items())
+    if not found:
+        yield "--allow", "is not needed on any site"
 
 
 def _network(era: Era, graph: bool) -> Lines:
@@ -88,6 +116,12 @@ def _bytes(found: Forecast) -> Lines:
 
 def _measured(spec: Spec) -> str:
     """What leaves an agent beside its training messages."""
+    if (data := site_data(spec)) and not data.export_state:
+        if spec.has_average:
+            return (
+                "its metrics leave it; the sites sum their models among themselves, and only the average is collected"
+            )
+        return "its metrics and its outputs on the test set leave it; its model stays on its site"
     if spec.has_average:
         return "its metrics and its model leave it, to be averaged at evaluations and saved"
     model = "its model" if spec.algorithm.uses_model else "its model, which may hold PRIVATE INPUTS"

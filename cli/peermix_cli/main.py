@@ -218,7 +218,13 @@ def worker(
     state: Annotated[Path | None, Option(help="A folder for the worker's name and its checkpoints.")] = None,
     data_root: Annotated[Path, Option(help="Specs may read only below this folder.")] = Path(),
     data: Annotated[Path | None, Option(help="This site's own data, for specs with `data: site`.")] = None,
-    allow: Annotated[list[str] | None, Option(metavar="WHAT", help="Something more that runs may do here.")] = None,
+    allow: Annotated[
+        list[str] | None,
+        Option(
+            metavar="WHAT",
+            help="With --data: inputs, state, attackers, corruption, paths, plugins or categories.",
+        ),
+    ] = None,
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Where to listen for other workers.")] = None,
     advertise: Annotated[str | None, Option(metavar="HOST:PORT", help="Where other workers reach this one.")] = None,
     join_token_file: JoinTokenFile = None,

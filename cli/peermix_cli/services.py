@@ -86,7 +86,7 @@ def serve_worker(
         from peermix_worker.worker import Worker, WorkerSettings
 
         process.log_from(logging.INFO)
-        name, site = name or _own_name(state), Site(data, allowed)
+        name, site = name or _own_name(state), Site(data, allowed, (state or user_state_path("peermix")) / "models")
         Worker(
             WorkerSettings(coordinator, name, join_token, data_root, checkpoints_of, site, listen, advertise)
         ).serve()

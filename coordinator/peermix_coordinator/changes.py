@@ -115,7 +115,8 @@ class Changer:
         if not answer.set_running_or_notify_cancel():
             return False
         try:
-            check_reach(amended := _amended(self._recorder.spec, changes, round), self._roster, since=round)
+            self._crew.check_consent(amended := _amended(self._recorder.spec, changes, round))
+            check_reach(amended, self._roster, since=round)
             self._recorder.amend(amended)
         except PeermixError as error:
             answer.set_exception(error if isinstance(error, InputError) else NotNow(error))

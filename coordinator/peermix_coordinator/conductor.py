@@ -11,13 +11,15 @@ from peermix.amendment import Changes
 from peermix.engine.horizon import Aborted
 from peermix.errors import InputError, PeermixError
 from peermix.results.recorder import Recorder
+from peermix.sites.fit import owned_data
 from peermix.spec import ResolvedSpec, Spec
 from peermix.topologies.graph import name_agents
+from peermix_coordinator.casting import Understaffed, cast
 from peermix_coordinator.changes import Changer, NotNow
-from peermix_coordinator.crew import TAKEOVER_SECONDS, Crew
+from peermix_coordinator.crew import RETURN_SECONDS, TAKEOVER_SECONDS, Crew
 from peermix_coordinator.membership import Member, Membership
 from peermix_coordinator.reach import probe_and_check
-from peermix_coordinator.roster import Roster, Seat, cast
+from peermix_coordinator.roster import Roster, Seat
 from peermix_proto import peermix_pb2 as wire
 from peermix_proto.mailbox import Mailbox
 
@@ -64,7 +66,7 @@ class Conductor:
 
     def conduct(self, spec: Spec, roster: Roster | None) -> None:
         """With a `roster`, the run is under way already."""
-        self._membership.inbox = self._inbox
+        self._membership.inbox, self._spec = self._inbox, spec
         try:
             if roster:
                 self._take_up(roster)
@@ -76,7 +78,11 @@ class Conductor:
             self._inbox.close()
             self._changer.refuse_requests("the run has ended")
         collator = self._crew.collator
-        self._recorder.complete(collator.states, collator.average, self._shortfall())
+        if shortfall := self._shortfall():
+            corrupt = self._recorder.spec.eras()[-1].placement(workers=1).corrupt
+            hosted = {agent for seat in self._crew.roster.present for agent in self._crew.agents_of(seat.rank)}
+            self._recorder.update(covers=sorted(hosted.difference(corrupt)))
+        self._recorder.complete(collator.states, collator.average, shortfall)
 
     def release(self, for_good: bool = False) -> None:
         progress = wire.Order(run=self._run, progress=self._crew.collator.progress)
@@ -90,11 +96,8 @@ class Conductor:
 
     def _launch(self, spec: Spec) -> None:
         """Start all blocks, from the last complete checkpoint if there is one."""
-        recorder, members = self._recorder, self._membership.alive()
-        if not members:
-            raise PeermixError("the workers left before the run began")
-        names = recorder.checkpoint.workers if recorder.checkpoint.round else [each.name for each in members]
-        self._take_up(roster := Roster(seats=cast(members, names[: spec.agents])))
+        recorder = self._recorder
+        self._take_up(roster := Roster(seats=self._cast(spec)))
         self.release()
         for seat in roster.seats:
             self._crew.prepare(seat, spec)
@@ -109,11 +112,27 @@ class Conductor:
                 raise PeermixError(f"the workers did not load the data within {PREPARE_SECONDS} s")
         assert roster.facts is not None
         probe_and_check(resolved := spec.resolve(roster.facts), roster, self._membership.probes)
-        recorder.begin(resolved, roster.facts, [seat.name for seat in roster.seats])
+        names = [seat.name for seat in roster.seats]
+        recorder.update(**({"sites": names} if owned_data(spec) else {}))
+        recorder.begin(resolved, roster.facts, names)
         self._crew.introduce(commit := wire.Commit(round=recorder.checkpoint.round + 1), roster.seats)
         roster.commit = commit.SerializeToString()
         self._save(roster)
         self._crew.tell(roster.seats, wire.Order(commit=commit))
+
+    def _cast(self, spec: Spec) -> list[Seat]:
+        """Workers that are on their way get a moment. Once sites have their agents, they keep them."""
+        checkpoint, deadline = self._recorder.checkpoint, time.monotonic() + RETURN_SECONDS
+        former = checkpoint.workers if checkpoint.round or owned_data(spec) else ()
+        while True:
+            try:
+                return cast(spec, self._membership.alive(), former)
+            except Understaffed:
+                if time.monotonic() > deadline:
+                    raise
+            self._take_reports()
+            if self._stopping.is_set():
+                raise Aborted
 
     def _train(self) -> None:
         self._training, told, told_at = True, wire.Progress(), 0.0
@@ -131,12 +150,13 @@ class Conductor:
 
     def _bear_desertion(self) -> None:
         """No block is left. They may only be out of reach; if their workers come back empty, all go back."""
-        seats, names = self._crew.roster.present, {member.name for member in self._membership.alive()}
+        seats, names = self._crew.roster.present, {member.name for member in self._crew.candidates()}
         away = min(seat.seconds_away for seat in seats)
         self._changer.refuse_requests("the run has lost all its workers")
         if self._stopping.is_set():
             raise Aborted
-        if names.issuperset(seat.name for seat in self._crew.roster.seats) or (names and away > TAKEOVER_SECONDS):
+        others_may = names and away > TAKEOVER_SECONDS and not owned_data(self._spec)
+        if names.issuperset(seat.name for seat in self._crew.roster.seats) or others_may:
             self._crew.look_around()  # one that has only just come may still have its job
             if not self._crew.active():
                 self._note_losses(seats)
@@ -168,6 +188,8 @@ class Conductor:
 
     def _hear(self, seat: Seat, report: wire.Report) -> None:
         match report.WhichOneof("body"):
+            case "survey":
+                self._crew.hear_survey(seat, report.survey, self._spec)
             case "ready":
                 self._crew.hear_ready(seat, report.ready)
             case "promise":

@@ -10,8 +10,13 @@ import numpy as np
 
 from peermix.errors import InputError, PeermixError
 from peermix.results.recorder import Recorder
+from peermix.sites.agreement import agree
+from peermix.sites.fit import owned_data
+from peermix.sites.permissions import refusal
+from peermix.sites.survey import Survey
 from peermix.spec import Spec
 from peermix.tasks.base import Facts
+from peermix_coordinator.casting import hosts_for
 from peermix_coordinator.collator import Collator
 from peermix_coordinator.membership import Member, Membership
 from peermix_coordinator.reach import pass_on
@@ -33,6 +38,7 @@ class Crew:
         self._lost: set[str] = set()  # jobs whose worker has gone
         self._recruits: dict[int, Seat] = {}  # by rank
         self._ready: dict[str, wire.Ready] = {}  # by job
+        self._surveys: dict[int, Survey] = {}  # by rank
         self._unfit: set[Member] = set()
         self._met: set[Member] = set()
         self._troubles: dict[tuple[int, int], tuple[float, wire.Trouble]] = {}
@@ -81,7 +87,26 @@ class Crew:
     @property
     def hopeless(self) -> bool:
         """A block is missing, and no worker can take it."""
-        return not self.can_be_whole and not self._recruits and self._unfit.issuperset(self._membership.alive())
+        if self.can_be_whole or self._recruits:
+            return False
+        if owned_data(self._recorder.spec):  # a site that is away may yet come back
+            awaited = {seat.name for seat in self.roster.seats if seat.absent}
+            return any(member.name in awaited for member in self._unfit if member.alive)
+        return self._unfit.issuperset(self.candidates())
+
+    def candidates(self) -> list[Member]:
+        """The workers that could take some block of this run."""
+        spec, members = self._recorder.spec, self._membership.alive()
+        if owned_data(spec):
+            return [each for each in members if each.site and each.name in {seat.name for seat in self.roster.seats}]
+        return hosts_for(spec, members)
+
+    def check_consent(self, spec: Spec) -> None:
+        """A site that was sent an amendment that it does not allow would end the run."""
+        for seat in (*self.roster.seats, *self._recruits.values()):
+            if seat.allowed is not None and (reason := refusal(spec, seat.rank, len(self.roster.seats), seat.allowed)):
+                log.warning("the site refuses an amendment: %s", reason, extra=self._about(seat))
+                raise InputError(f"site {seat.name} refuses this change, and the run goes on without it: {reason}")
 
     def needs_regrouping(self) -> bool:
         if self._all_or_none:
@@ -103,6 +128,16 @@ class Crew:
                 seat.member = None
                 self._lost.add(seat.job)
 
+    def hear_survey(self, seat: Seat, survey: str, spec: Spec) -> None:
+        """A site that comes back gets the agreement that the run began with."""
+        roster, data, told = self.roster, owned_data(spec), [seat]
+        if data and roster.agreement is None:
+            self._surveys[seat.rank] = Survey.model_validate_json(survey)
+            if len(self._surveys) == len(told := roster.seats):
+                roster.agreement = agree({each.name: self._surveys[each.rank] for each in told}, data)
+        if roster.agreement:
+            self.tell(told, wire.Order(agreement=roster.agreement.model_dump_json()))
+
     def hear_ready(self, seat: Seat, ready: wire.Ready) -> None:
         facts, first = Facts.model_validate_json(ready.facts), self.roster.seats[0]
         self.roster.facts = self.roster.facts or facts
@@ -118,7 +153,7 @@ class Crew:
         """A recruit that fails is passed over. Any other failure is the run's."""
         if self._recruits.get(seat.rank) is not seat or seat.member is None:
             raise error
-        log.warning("run %s: worker %s cannot take block %d: %s", self._run, seat.name, seat.rank, error)
+        log.warning("cannot take block %d: %s", seat.rank, error, extra=self._about(seat))
         self.tell([self._recruits.pop(seat.rank)], wire.Order(release=wire.Release()))
         self._unfit.add(seat.member)
 
@@ -137,7 +172,7 @@ class Crew:
                 raise PeermixError(f"{self._describe(trouble)} (on worker {self.roster.seats[rank].name})")
         for seat in self.roster.seats:
             if seat.absent and self._recruiting and seat.rank not in self._recruits:
-                self._recruit(seat, [member for member in members if member not in self._unfit])
+                self._recruit(seat, [member for member in self.candidates() if member not in self._unfit])
 
     def write_off_lost(self) -> None:
         for seat in self.lost():
@@ -182,6 +217,9 @@ class Crew:
         placement = self._recorder.spec.eras()[-1].placement(len(self.roster.seats))
         return [*placement.hosted_by(rank), *placement.added_to(rank)]
 
+    def _about(self, seat: Seat) -> dict[str, object]:
+        return {"run": self._run, "worker": seat.name, "round": self._recorder.recorded}
+
     def _own_keys(self, rank: int, keys: Mapping[int, bytes]) -> dict[int, bytes]:
         """Nobody vouches for another's agent."""
         ranks = self._recorder.spec.placement(len(self.roster.seats)).ranks_of(np.array(list(keys), dtype=np.int64))
@@ -219,6 +257,8 @@ class Crew:
             member.tell(wire.Order(run=self._run, job=job, release=wire.Release()))
 
     def _recruit(self, seat: Seat, members: list[Member]) -> None:
+        if owned_data(self._recorder.spec):
+            members = [each for each in members if each.name == seat.name]
         load = Counter(each.name for each in (*self.roster.present, *self._recruits.values()))
         awaited = {each.name for each in self.roster.seats if each.absent}
         free = [each for each in members if not load[each.name] and each.name not in awaited]

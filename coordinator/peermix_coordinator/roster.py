@@ -2,11 +2,12 @@
 
 import secrets
 import time
-from collections import Counter
 from collections.abc import Sequence
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
+from peermix.sites.permissions import Introduction
+from peermix.sites.survey import Agreement
 from peermix.tasks.base import Facts
 from peermix_coordinator.membership import Member
 from peermix_coordinator.tokens import new_secret
@@ -20,6 +21,7 @@ class Seat(BaseModel):
     name: str
     address: str
     key: str = ""  # the worker's public one, by which the others know it
+    allowed: tuple[str, ...] | None = None  # by a site, which may be away when an amendment comes
     job: str = Field(default_factory=lambda: secrets.token_hex(8))
     first_round: int = 0  # that it reports
     absent: bool = False  # the others have been told to go on without it
@@ -30,7 +32,7 @@ class Seat(BaseModel):
 
     @classmethod
     def on(cls, member: Member, rank: int) -> "Seat":
-        seat = cls(rank=rank, name=member.name, address=member.address, key=member.key)
+        seat = cls(rank=rank, name=member.name, address=member.address, key=member.key, allowed=allowed_by(member))
         seat.member = member
         return seat
 
@@ -63,6 +65,7 @@ class Roster(BaseModel):
     seats: list[Seat] = []
     key: str = Field(default_factory=new_secret)
     facts: Facts | None = None
+    agreement: Agreement | None = None
     public_keys: dict[int, bytes] = {}
     view: int = 0  # counts proposed changes
     linked: int = 0  # the view whose links are the newest
@@ -83,14 +86,6 @@ class Roster(BaseModel):
         ]
 
 
-def cast(members: Sequence[Member], names: Sequence[str]) -> list[Seat]:
-    """Each block goes to the worker of its name, which has its checkpoint, or else to the one with the fewest."""
-    named = {member.name: member for member in members}
-    load = Counter(name for name in names if name in named)
-    seats = []
-    for rank, name in enumerate(names):
-        if name not in named:
-            name = min(named, key=lambda each: load[each])
-            load[name] += 1
-        seats.append(Seat.on(named[name], rank))
-    return seats
+def allowed_by(member: Member) -> tuple[str, ...] | None:
+    """`None` unless it is a site."""
+    return Introduction.model_validate_json(member.site).allowed if member.site else None

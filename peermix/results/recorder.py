@@ -1,9 +1,10 @@
 """Turns a run's readings into its summary and its result folder, in the simulator and the coordinator alike."""
 
 import json
+import logging
 import math
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
@@ -14,7 +15,7 @@ import torch
 import peermix
 from peermix.arrays import Tensors
 from peermix.documents import as_yaml
-from peermix.engine.readings import Reading, combine
+from peermix.engine.readings import Event, Reading, combine
 from peermix.errors import InputError, PeermixError, describe
 from peermix.results import folder as names
 from peermix.results.agent_log import AgentLog
@@ -25,6 +26,8 @@ from peermix.results.report import render_report
 from peermix.results.resuming import Checkpoint
 from peermix.spec import ResolvedSpec, Spec
 from peermix.tasks.base import Facts
+
+log = logging.getLogger(__name__)
 
 Summary = dict[str, Any]
 Ending = Literal["finished", "stopped", "diverged", "failed"]
@@ -148,7 +151,7 @@ class Recorder:
         amendments = [each for each in self.spec.amendments if self.recorded < each.round <= round]
         events = [{"kind": "amended"} | each.model_dump(mode="json", exclude_none=True) for each in amendments]
         for event in sorted(events + self._incidents.digest(noticed), key=lambda event: event["round"]):
-            self.folder.append(names.EVENTS, {"round": event["round"]} | event)
+            self._note({"round": event["round"]} | event)
         if noticed:
             self.update(**self._incidents.summary)
         if any(event["kind"] == "equivocation" for event in noticed):
@@ -162,16 +165,14 @@ class Recorder:
     def event(self, kind: str, round: int | None = None, **details: Any) -> None:
         if self._spec:
             event = {"round": round or max(self.recorded, self.checkpoint.round), "kind": kind} | details
-            self.folder.append(names.EVENTS, self._incidents.note(event))
+            self._note(self._incidents.note(event))
             self.update(**self._incidents.summary)
 
     def complete(self, agents: Tensors, average: Tensors | None, shortfall: str | None = None) -> None:
         """`shortfall` says why the results are not whole, which makes a run fail unless it was stopped."""
         for name, tensors in {names.AGENTS: agents, names.MODEL: average}.items():
-            if tensors is not None and self.writes_models:
-                self.folder.write_tensors(name, tensors, _usage(self.summary))
-        if shortfall:
-            self.update(covers=sorted({int(key.partition("/")[0]) for key in agents}))
+            if tensors and self.writes_models:
+                self.folder.write_tensors(name, tensors, usage(self.summary))
         if self.recorded < self.spec.rounds:
             self.end("stopped")
         else:
@@ -196,6 +197,12 @@ class Recorder:
             self.let_go()
             self.summary = summary
 
+    def _note(self, event: Event) -> None:
+        self.folder.append(names.EVENTS, event)
+        details = {key: each for key, each in event.items() if key not in ("kind", "round", "worker", "proof")}
+        about = {"run": self.summary.get("id"), "worker": event.get("worker"), "round": event["round"]}
+        log.info("%s %s", event["kind"], json.dumps(details), extra=about)
+
     def _show(self, row: dict[str, Any]) -> None:
         stale = {*self._last_row, "covers"}
         self.summary = {key: each for key, each in self.summary.items() if key not in stale} | row
@@ -217,10 +224,10 @@ class Recorder:
             self.event(summary["status"], **({"error": summary["error"]} if summary["error"] else {}))
 
 
-def _usage(summary: Summary) -> dict[str, str] | None:
+def usage(summary: Mapping[str, Any]) -> dict[str, str] | None:
     """What it takes to use a model, for its file. Under one key, since safetensors writes several in any order."""
-    usage = {key: summary[key] for key in ("input_mean", "input_std", "classes", "table") if key in summary}
-    return {"peermix": json.dumps(usage)} if usage else None
+    known = {key: summary[key] for key in ("input_mean", "input_std", "classes", "table") if key in summary}
+    return {"peermix": json.dumps(known)} if known else None
 
 
 def _advice(spec: Spec, round: int) -> str:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection
 from typing import Any, ClassVar, Literal
 
+from pydantic import Field
 from torch import Tensor
 
 from peermix.arrays import Floats, Mask, Tensors
@@ -23,6 +24,8 @@ class Facts(Config):
     dtype: Literal["float32", "float64"]
     rounds_per_epoch: float | None = None
     data_checksum: int = 0
+    own_checksum: int = Field(0, exclude=True)  # of a site's own data, so it is never sent
+    own_tests: bool = False  # whether each agent has a test set of its own
     plugins: dict[str, str] = {}  # noqa: RUF012 (for each kind that came from a file, that file's digest)
     for_summary: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
 
@@ -56,7 +59,7 @@ class Learner(ABC, Stateful):
 
     @abstractmethod
     def evaluate_average(self, average: Tensor) -> Tensors:
-        """Metrics of the mean of `whole_state`, which has a row for each trial."""
+        """Metrics of the mean of `whole_state`, which has a row for each trial. With `own_tests`, for each agent."""
 
     def test_outputs(self, x: Tensor) -> Tensor:
         """[agents, test inputs, outputs], for tasks whose agents may be compared by their outputs alone."""

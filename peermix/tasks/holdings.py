@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import replace
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,9 +13,12 @@ from peermix.arrays import Indices, Tensors
 from peermix.errors import InputError
 from peermix.placement import Block
 from peermix.randomness import generator
+from peermix.sites.shares import Shares, shares_of
 from peermix.tasks.base import Facts
 from peermix.tasks.data.augment import crop_and_flip
 from peermix.tasks.data.base import Samples
+from peermix.tasks.data.scaling import moments_of
+from peermix.tasks.data.site import SiteData
 from peermix.tasks.shards import Shard
 
 if TYPE_CHECKING:
@@ -37,7 +41,9 @@ class Holdings:
 
     def __init__(self, task: "Supervised", block: Block, probe: bool = False) -> None:
         (self.seed,), self._task, self._agents = block.seeds, task, block.agents
-        train, test = task.load_splits()
+        self._population = block.placement.agents
+        shares = shares_of(task, task.data) if isinstance(task.data, SiteData) else None
+        train, test = shares.splits[block.agents[0]] if shares else task.load_splits()
         if task.numeric_labels == bool(train.classes):
             has, wants = ("classes", "a number") if train.classes else ("no classes", "a class")
             raise InputError(f"task.data: `{task.data.kind}` has {has}, but `{task.kind}` predicts {wants}")
@@ -46,17 +52,17 @@ class Holdings:
         if task.augment and len(self.shape) == 1:
             raise InputError(f"task.augment: crops and mirrors images, but `{task.data.kind}` has vectors of features")
         self._ready = train.ready
-        self._mean, self._std = (0.0, 1.0) if train.ready else _moments(train)
-        self._checksum = _checksum(train.inputs, train.labels, self.test.inputs, self.test.labels)
-        dealt = self._set_probe_aside(train) if probe else np.arange(len(train.labels))
-        self.dealt, self._population = len(dealt), block.placement.agents
-        labels = train.labels.numpy()[dealt]
-        labels = task.partition.labels_for(labels) if task.numeric_labels else labels
-        parts = task.partition.split(labels, self._population, generator(self.seed, "partition"))
-        self.shards = [
-            Shard(train.inputs[own], train.labels[own], task.batch_size, self.seed, agent)
-            for agent, own in ((agent, dealt[parts[agent]]) for agent in block.agents)
-        ]
+        self._own_tests: list[tuple[slice, Samples]] = []  # for each agent: its part of `test`, where they differ
+        self._own_checksum = 0
+        if shares:
+            self._take_own(shares, train, probe)
+        else:
+            self._deal_out(train, probe)
+
+    @property
+    def relative_sizes(self) -> list[float]:
+        """Of the shards, to the mean of all agents'."""
+        return [len(shard) * self._population / self.dealt for shard in self.shards]
 
     def facts(self, parameters: int) -> Facts:
         usage = {"input_mean": self._mean, "input_std": self._std, "classes": list(self.classes)}
@@ -65,6 +71,8 @@ class Holdings:
             dtype="float32",
             rounds_per_epoch=self.dealt / self._population / self._task.batch_size,
             data_checksum=self._checksum,
+            own_checksum=self._own_checksum,
+            own_tests=bool(self._own_tests),
             for_summary=usage | ({"table": self._encoding.as_document()} if self._encoding else {}),
         )
 
@@ -90,18 +98,57 @@ class Holdings:
         return inputs.to(torch.float32, copy=True).mul_(factor).sub_(self._mean / self._std)
 
     def columns(self) -> Columns:
-        """Reads the whole training set again."""
-        inputs = self._task.load_splits()[0].inputs.flatten(1)
+        """Reads the whole training set again. Sites have only the test set in common, so it stands in for theirs."""
+        known = self.test if isinstance(self._task.data, SiteData) else self._task.load_splits()[0]
+        inputs = known.inputs.flatten(1)
         parts = []
         for some in inputs.split(COLUMNS_AT_ONCE, 1):
-            values = self.scaled(some).numpy()
+            values = self.scaled(some, known.peak).numpy()
             parts.append([values.min(0), values.mean(0, dtype=np.float64), values.std(0, dtype=np.float64)])
         return Columns(*torch.from_numpy(np.concatenate(parts, 1)))
 
     def score(self, outputs: Tensor) -> Tensors:
-        """From [agents, test inputs, outputs] to each agent's metrics."""
-        scores = [self._task.scores(each, self.test) for each in outputs]
+        """From [agents, test inputs, outputs] to each agent's metrics.
+
+        Where each has test samples of its own, one model's outputs are scored for each of them.
+        """
+        if self._own_tests:
+            paired = zip(outputs.expand(len(self.shards), -1, -1), self._own_tests, strict=True)
+            scores = [self._task.scores(each[part], test) for each, (part, test) in paired]
+        else:
+            scores = [self._task.scores(each, self.test) for each in outputs]
         return {name: torch.tensor([each[name] for each in scores], dtype=torch.float64) for name in scores[0]}
+
+    def _deal_out(self, train: Samples, probe: bool) -> None:
+        task = self._task
+        self._mean, self._std = (0.0, 1.0) if train.ready else moments_of(train)
+        self._checksum = _checksum(train.inputs, train.labels, self.test.inputs, self.test.labels)
+        dealt = self._set_probe_aside(train) if probe else np.arange(len(train.labels))
+        self.dealt, labels = len(dealt), train.labels.numpy()[dealt]
+        labels = task.partition.labels_for(labels) if task.numeric_labels else labels
+        parts = task.partition.split(labels, self._population, generator(self.seed, "partition"))
+        self.shards = [
+            Shard(train.inputs[own], train.labels[own], task.batch_size, self.seed, agent)
+            for agent, own in ((agent, dealt[parts[agent]]) for agent in self._agents)
+        ]
+
+    def _take_own(self, shares: Shares, like: Samples, probe: bool) -> None:
+        task, pixels, splits = self._task, shares.agreement.pixels, shares.splits
+        self._mean, self._std = (pixels.mean, pixels.std) if pixels else (0.0, 1.0)
+        self._checksum = _checksum(self.test.inputs, self.test.labels) if task.test_data else 0
+        self._own_checksum = _checksum(*(part for pair in splits.values() for each in pair for part in _parts(each)))
+        self.dealt = shares.agreement.rows
+        self.shards = [Shard(*_parts(splits[agent][0]), task.batch_size, self.seed, agent) for agent in self._agents]
+        if probe:
+            self._set_probe_aside(like)
+        if not task.test_data:
+            # In a rehearsal every block runs all agents' test samples, so that placement changes no bit.
+            tests = [test for _, test in splits.values()]
+            inputs, labels = (torch.cat(parts) for parts in zip(*map(_parts, tests), strict=True))
+            self.test = replace(self.test, inputs=inputs, labels=labels)
+            ends = pairwise(accumulate((len(test.labels) for test in tests), initial=0))
+            places = {agent: slice(*each) for agent, each in zip(splits, ends, strict=True)}
+            self._own_tests = [(places[agent], splits[agent][1]) for agent in self._agents]
 
     def _set_probe_aside(self, train: Samples) -> Indices:
         """Returns the training samples that are left to deal out."""
@@ -110,6 +157,7 @@ class Holdings:
             _require_same_shape(source, train, "probe")
             inputs, self._checksum = source.inputs, self._checksum ^ _checksum(source.inputs)
         else:
+            assert not isinstance(self._task.data, SiteData)  # its samples are not public
             order = generator(self.seed, "probe").permutation(len(train.labels))
             held_out, dealt = np.split(order, [max(1, min(MOST_HELD_OUT, int(PROBE_SHARE * len(order))))])
             source, inputs, dealt = train, train.inputs[held_out], np.sort(dealt)
@@ -139,19 +187,8 @@ def _matched(test: Samples, train: Samples) -> Samples:
     return replace(test, labels=numbers[test.labels], classes=train.classes)
 
 
-def _moments(samples: Samples) -> tuple[float, float]:
-    """The mean and standard deviation of all inputs, with images scaled to [0, 1]."""
-    if samples.inputs.is_floating_point():
-        features = samples.inputs.numpy()
-        moments = np.array([features.mean(dtype=np.float64), features.std(dtype=np.float64)]) / samples.peak
-        center, spread = moments.astype(np.float32).tolist()  # rounded, as below, whatever their magnitude
-        return center, spread or 1.0
-    counts = torch.bincount(samples.inputs.reshape(-1)).double()
-    shares, values = counts / counts.sum(), torch.arange(len(counts), dtype=torch.float64) / samples.peak
-    mean = (shares * values).sum().item()
-    std = (shares * (values - mean) ** 2).sum().sqrt().item()
-    # Rounded, so that workers on different processors agree.
-    return round(mean, 6), round(std, 6) or 1.0
+def _parts(samples: Samples) -> tuple[Tensor, Tensor]:
+    return samples.inputs, samples.labels
 
 
 def _checksum(*tensors: Tensor) -> int:

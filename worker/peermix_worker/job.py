@@ -12,7 +12,11 @@ from peermix.engine.engine import Engine
 from peermix.engine.horizon import Aborted, Change, Horizon, Regrouping
 from peermix.engine.links import NoLinks, Parcel
 from peermix.errors import InputError, PeermixError, describe
+from peermix.logs import RunLog
 from peermix.placement import Block
+from peermix.sites.fit import owned_data
+from peermix.sites.permissions import keeps_state
+from peermix.sites.survey import Agreement, Survey
 from peermix.spec import Spec, parse
 from peermix_proto import peermix_pb2 as wire
 from peermix_proto.mailbox import Closed, Mailbox
@@ -31,12 +35,14 @@ class Job:
 
     def __init__(self, order: wire.Order, checkpoints: Path, locate: Callable[[Path], Path], site: Site) -> None:
         self.run, self.id, self._assignment = order.run, order.job, order.prepare
-        self._folder, self._locate, self._site = checkpoints, locate, site
+        self._folder, self._locate, self._site = checkpoints, site.guarding(locate), site
         self.views, self._backlog, self._horizon = Views(order.prepare, self._troubled), Backlog(self.id), Horizon()
         self._reports: Mailbox[wire.Report] | None = None
         self._checkpoints: Checkpoints | None = None
         self._may_start, self._released = threading.Event(), False
         self._view = -1  # of the last commit
+        self._agreed, self._agreement = threading.Event(), ""
+        self._log = RunLog(log, self.run, lambda: self._horizon.round)
         self.thread = threading.Thread(target=self._work, name=f"run-{self.run}", daemon=True)
         self.thread.start()
 
@@ -56,8 +62,12 @@ class Job:
             case "commit":
                 try:
                     self._commit(order.commit)
-                except InputError as error:  # an amendment names a plugin that this worker lacks
+                except InputError as error:  # an amendment that the site refuses, or a plugin that this worker lacks
                     self._fail(error)
+                    self._horizon.abort()
+            case "agreement":
+                self._agreement = order.agreement
+                self._agreed.set()
             case "progress":
                 self._backlog.forget_before(order.progress.recorded)
                 if self._checkpoints:
@@ -67,6 +77,7 @@ class Job:
         self._released = True
         self._horizon.abort()
         self._may_start.set()
+        self._agreed.set()
         self._backlog.close()
         self.views.close()
 
@@ -89,7 +100,13 @@ class Job:
         restarted = [rank for rank, member in enumerate(commit.members) if member.restarted]
         keys = dict(commit.public_keys)
         regrouping = Regrouping(self.views.links(commit.view), present, restarted, keys) if present else None
-        return Change(commit.last, self._parse(commit.spec) if commit.spec else None, regrouping)
+        return Change(commit.last, self._amended(commit.spec) if commit.spec else None, regrouping)
+
+    def _amended(self, spec: str) -> Spec:
+        """What the site judges is what will run: the first spec, with this one's amendments."""
+        amended = parse(Spec, json.loads(self._assignment.spec)).replace(amendments=self._parse(spec).amendments)
+        self._site.admit(amended, self._assignment.rank, self._assignment.blocks)
+        return amended
 
     def _work(self) -> None:
         try:
@@ -101,19 +118,28 @@ class Job:
             self._fail(error)
 
     def _fail(self, error: Exception) -> None:
-        if not self._released:
-            message = describe(error)
-            log.error("run %s failed: %s", self.run, message, exc_info=not isinstance(error, PeermixError))
-            failure = wire.Failure(message=message, bad_input=isinstance(error, InputError))
+        if not (self._released or isinstance(error, Aborted)):
+            self._log.error("failed: %s", describe(error), exc_info=not isinstance(error, PeermixError))
+            failure = wire.Failure(message=self._site.account_of(error), bad_input=isinstance(error, InputError))
             self._backlog.add(wire.Report(failure=failure))
 
     def _prepare(self) -> Engine:
-        own, spec = self._assignment, self._parse(self._assignment.spec)
+        own = self._assignment
+        self._site.admit(parse(Spec, json.loads(own.spec)), own.rank, own.blocks)  # before any path is looked at
+        spec = self._site.bring_data(self._parse(own.spec), own.rank, self._confer)
         if spec.algorithm.asynchronous:  # every agent may have an offer and an answer on the way
             self.views.queued = 2 * spec.agents + 64
         elif spec.round_deadline:  # what cannot be queued is dropped
             self.views.queued = 8
         return Engine(spec, Block((spec.seed,), spec.placement(own.blocks), own.rank), NoLinks())
+
+    def _confer(self, survey: Survey) -> Agreement:
+        self._backlog.add(wire.Report(survey=survey.model_dump_json()), round=-1)
+        if not self._agreed.wait(PATIENCE_SECONDS):
+            raise PeermixError(f"the sites did not agree on their data within {PATIENCE_SECONDS} s")
+        if self._released:
+            raise Aborted
+        return Agreement.model_validate_json(self._agreement)
 
     def _restore(self, checkpoints: Checkpoints) -> None:
         try:
@@ -122,7 +148,7 @@ class Job:
         except MissingCheckpoint as missing:
             if not self._assignment.rejoining:
                 raise
-            log.warning("run %s: going on without a checkpoint: %s", self.run, missing)
+            self._log.warning("going on without a checkpoint: %s", missing)
 
     def _train(self, engine: Engine, checkpoints: Checkpoints) -> None:
         ready = wire.Ready(facts=engine.facts.model_dump_json(), public_keys=engine.public_keys())
@@ -137,17 +163,27 @@ class Job:
         else:
             engine.courier.relink(self.views.links(first.view), range(len(first.members)))
             engine.trust(dict(first.public_keys))
-        log.info("run %s: hosting agents %d to %d from round %d", self.run, agents[0], agents[-1], first.round)
+        self._log.info("hosting agents %d to %d from round %d", agents[0], agents[-1], first.round)
         for reading in engine.run(self._horizon, checkpoints.after_round, join_at=first.round if rejoining else 0):
+            if keeps_state(engine.spec):
+                reading.by_agent.pop("sketch", None)  # of a small model, it is the model
             self._backlog.add_reading(Parcel(reading.round, "reading", reading.flattened()))
         done = wire.Done(cut_off=not engine.courier.is_whole)
         engine.courier.links.finish()
         checkpoints.wait()
-        for state in engine.final_states():
-            self._backlog.add(Parcel(engine.agents.round, "agent", state))
-        if average := engine.average_model():
-            self._backlog.add(Parcel(engine.agents.round, "average", average))
+        self._hand_over(engine)
         self._backlog.add(wire.Report(done=done))
+
+    def _hand_over(self, engine: Engine) -> None:
+        private, placement = keeps_state(engine.spec), engine.block.placement
+        if owned_data(engine.spec):
+            self._log.info("saved the site's own model as %s", self._site.keep_model(self.run, engine))
+        for state in () if private else engine.final_states():
+            self._backlog.add(Parcel(engine.agents.round, "agent", state))
+        if private and placement.honest[list(engine.courier.present)].sum() < 2:
+            self._log.warning("no average leaves the site: without the other sites, it would be one site's own model")
+        elif average := engine.average_model():
+            self._backlog.add(Parcel(engine.agents.round, "average", average))
 
     def _parse(self, spec: str) -> Spec:
         return parse(Spec, json.loads(spec), self._locate)
@@ -156,7 +192,7 @@ class Job:
         self._backlog.add(wire.Report(saved=wire.Saved(round=round, written=written)), round)
 
     def _troubled(self, view: int, rank: int, reason: str) -> None:
-        log.warning("run %s: lost the link to block %d in round %d: %s", self.run, rank, self._horizon.round, reason)
+        self._log.warning("lost the link to block %d: %s", rank, reason)
         self._say_now(
             wire.Report(trouble=wire.Trouble(view=view, rank=rank, round=self._horizon.round, message=reason))
         )
