@@ -130,5 +130,7 @@ def _amended(spec: ResolvedSpec, changes: Changes, round: int) -> ResolvedSpec:
     by_round = {amendment["round"]: amendment for amendment in document["amendments"]}
     by_round[round] = by_round.get(round, {"round": round}) | changes.model_dump(mode="json", exclude_none=True)
     amended = parse(ResolvedSpec, document | {"amendments": [by_round[each] for each in sorted(by_round)]})
-    check_schedule(amended)
+    for era in amended.eras():
+        if not era.topology.reads_files:  # only workers read files
+            check_schedule(era)
     return amended
