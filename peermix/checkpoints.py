@@ -94,5 +94,5 @@ class Checkpoints:
 def _fingerprint(engine: Engine) -> str:
     """Of all that the state depends on. Paths are left out, since the data's checksum stands for them."""
     spec = engine.spec.model_dump(exclude={"name", "amendments", "checkpoint_every", "slow"}, exclude_defaults=True)
-    described = [spec, engine.facts.data_checksum, engine.block.placement.workers]
+    described = [spec, engine.facts.data_checksum ^ engine.facts.own_checksum, engine.block.placement.workers]
     return hashlib.sha256(json.dumps(described, default=lambda path: None, sort_keys=True).encode()).hexdigest()

@@ -20,6 +20,7 @@ from peermix.kinds import Config, Count, Natural, Number, Positive
 from peermix.optimizers.base import Optimizer
 from peermix.optimizers.sgd import Sgd
 from peermix.placement import Placement
+from peermix.sites.fit import check_site_data
 from peermix.tasks.base import Facts, Task
 from peermix.topologies.base import Topology
 from peermix.topologies.graph import Graph, Weighting, build_graph
@@ -68,6 +69,7 @@ class Spec(Config):
         self.algorithm.check(self.task)
         self.algorithm.check_optimizer(self.optimizer)
         self._check_algorithm(self.algorithm)
+        check_site_data(self)
         if max(self.slow, default=0) >= self.agents:
             raise ValueError(f"slow: names {max(self.slow)}, but agents run from 0 to {self.agents - 1}")
         if self.audit and self.agents > MOST_AUDITED_AGENTS:

@@ -62,7 +62,10 @@ class Meter:
             by_agent["spread"] = square_norms((x.unflatten(0, (block.trials, -1)) - center[:, None]).flatten(0, 1))
             if self._is_last:
                 by_trial["average_square_norm"] = square_norms(center)
-                by_trial |= self._agents.learner.evaluate_average(average)
+            if (learner := self._agents.learner).facts.own_tests:
+                by_agent |= {MEAN + name: each for name, each in learner.evaluate_average(average).items()}
+            elif self._is_last:
+                by_trial |= learner.evaluate_average(average)
         if self._spec.critical_distance:
             self._measure_critical_distance(center, by_agent, by_trial)
 
