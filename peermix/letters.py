@@ -1,12 +1,13 @@
 """The things that agents say to each other. Each payload has a protobuf message with the same name and fields."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from peermix.arrays import Tensors
+from peermix.arrays import Tensors, alike
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,15 @@ class Letter:
     sender: int
     receivers: tuple[int, ...]
     payload: Payload
+
+
+def outputs_like(own: Tensor, mail: Mapping[int, Payload]) -> dict[int, Tensor]:
+    """By sender. Whatever else came counts as missing."""
+    return {j: said.values for j, said in mail.items() if isinstance(said, Outputs) and alike(said.values, own)}
+
+
+def batches_like(own: Tensor, mail: Mapping[int, Payload]) -> dict[int, Batch]:
+    return {j: said for j, said in mail.items() if isinstance(said, Batch) and alike(said.inputs, own)}
 
 
 def parts_of(payload: Payload) -> list[Tensor]:

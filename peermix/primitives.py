@@ -51,7 +51,8 @@ def row_sums(rows: Tensor) -> Tensor:
 
 
 def all_finite(rows: Tensor) -> bool:
-    return bool(_all_finite(rows.numpy().reshape(-1)) if rows.is_cpu else rows.isfinite().all())
+    compiles = rows.is_cpu and rows.itemsize > 2  # numba has no half precision
+    return bool(_all_finite(rows.numpy().reshape(-1)) if compiles else rows.isfinite().all())
 
 
 def finite_rows(rows: Tensor) -> Mask:

@@ -5,8 +5,9 @@ import torch
 from torch import Tensor
 
 from peermix.algorithms.base import Agents, Algorithm, Exchange
-from peermix.arrays import Memory
+from peermix.arrays import Memory, alike
 from peermix.letters import Answer, Letter, Offer
+from peermix.primitives import all_finite
 from peermix.randomness import generator
 from peermix.state import Stateful
 
@@ -88,12 +89,12 @@ class Pairing(Stateful):
         match letter.payload:
             case Answer(moved) if self._partner.get(agent) == other:
                 del self._partner[agent]
-                if len(moved):
+                if _usable(moved, x):
                     x -= moved
-            case Offer(theirs) if agent not in self._partner:
+            case Offer(theirs) if agent not in self._partner and _usable(theirs, x):
                 x += (moved := theirs.sub_(x).div_(2))
                 self._mailroom.send(Letter(agent, (other,), Answer(moved)))
-            case Offer() if other < agent:
+            case Offer() if agent in self._partner and other < agent:
                 return False
             case Offer():
                 self._mailroom.send(Letter(agent, (other,), Answer(x.new_empty(0))))
@@ -101,3 +102,7 @@ class Pairing(Stateful):
 
     def _row(self, agent: int) -> Tensor:
         return self._agents.x[agent - self._agents.block.agents.start]
+
+
+def _usable(theirs: Tensor, x: Tensor) -> bool:
+    return alike(theirs, x) and all_finite(theirs)

@@ -23,6 +23,6 @@ class RandK(Sparse):
         return self.kept(dimension) / dimension
 
     def _indices(self, seeds: Tensor, dimension: int) -> Tensor:
-        generators = map(np.random.default_rng, seeds.tolist())
+        generators = map(np.random.default_rng, (seeds & 2**63 - 1).tolist())  # a neighbour's could be negative
         chosen = [rng.choice(dimension, self.kept(dimension), replace=False, shuffle=False) for rng in generators]
         return torch.from_numpy(np.stack(chosen)).to(seeds.device)

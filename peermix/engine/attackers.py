@@ -75,6 +75,6 @@ class Attackers(Stateful):
         phase.send(self._hosts, {"steps": torch.from_numpy(own)})
         steps[self._block.agents] = own
         for other in self._courier.others if rank in self._hosts else ():
-            if heard := phase.tensors_from(other):
+            if heard := phase.tensors_from(other, {"steps": torch.from_numpy(steps[placement.hosted_by(other)])}):
                 steps[placement.hosted_by(other)] = heard["steps"].cpu()
         return steps

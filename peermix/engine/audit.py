@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from peermix.arrays import Indices, Tensors, bytes_as_tensor
+from peermix.arrays import Indices, Tensors, all_alike, bytes_as_tensor
 from peermix.edges import Edges
 from peermix.engine.courier import Courier
 from peermix.engine.ledger import Ledger
@@ -127,7 +127,9 @@ class Audit(Stateful):
             parcel = {"lengths": torch.tensor(list(map(len, sent))), "notes": bytes_as_tensor(b"".join(sent))}
             phase.send([rank], parcel)
         for rank, edges in grouped(pairs[arriving], origins[arriving]).items():
-            if not (parcel := phase.tensors_from(rank)):
+            parcel, lengths = phase.tensors_from(rank, like=None), torch.empty(len(edges), dtype=torch.int64)
+            like = {"lengths": lengths, "notes": parcel.get("notes", lengths).flatten().to(torch.uint8)}
+            if not all_alike(parcel, like):
                 continue
             content, ends = parcel["notes"].numpy(force=True).tobytes(), [0, *parcel["lengths"].cumsum(0).tolist()]
             for (sender, receiver), (start, end) in zip(edges.tolist(), pairwise(ends), strict=False):

@@ -51,7 +51,7 @@ class Broadcast:
         for rank in routes.partners:
             parcel, rows = self._phase.receive(rank), routes.rows_from.get(rank)
             if parcel and parcel.letters:
-                self.resting += parcel.resting
+                self.resting += (agent for agent in parcel.resting if routes.rank_of(agent) == rank)
                 if rows is None or screen.admit(self.table, rows, getattr(parcel.letters[0].payload, "parts", {})):
                     self.received[rank] = parcel.letters
             elif rows is not None:

@@ -23,14 +23,15 @@ def allreduce(vectors: Tensor, block: Block, courier: Courier) -> int:
         scatter.send([rank], {"rows": rows[..., columns[rank]]})
     total, count = own.new_zeros(block.trials, own.shape[2], dtype=torch.float64), 0
     for rank in courier.present:
-        if (part := own if rank == block.rank else scatter.tensors_from(rank).get("rows")) is not None:
+        like = {"rows": own[:, :1].expand(-1, len(placement.hosted_by(rank)), -1)}
+        if (part := own if rank == block.rank else scatter.tensors_from(rank, like).get("rows")) is not None:
             add_in_order(total, part)
             count += part.shape[1]
     mean = total.div_(count).to(vectors.dtype)[:, None]
     gather.send(courier.others, {"mean": mean})
     own.copy_(mean)
     for rank in courier.others:
-        if heard := gather.tensors_from(rank):
+        if heard := gather.tensors_from(rank, {"mean": rows[:, :1, columns[rank]]}):
             rows[..., columns[rank]] = heard["mean"]
     values: int = len(block.agents) * vectors.shape[1] + (placement.agents - 2) * own.shape[2]
     return values * vectors.element_size()
@@ -43,13 +44,13 @@ def honest_average(states: Tensor, block: Block, courier: Courier) -> Tensor | N
     """
     up, down, place = courier.phase("sum"), courier.phase("mean"), courier.present.index(block.rank)
     before, after = courier.present[:place][-1:], courier.present[place + 1 :][:1]
-    blank = {"total": torch.zeros(block.trials, states.shape[1], dtype=torch.float64, device=block.device)}
-    if running := up.tensors_from(before[0]) if before else blank:
+    zeros = torch.zeros((), dtype=torch.float64, device=block.device).expand(block.trials, states.shape[1])
+    if running := up.tensors_from(before[0], {"total": zeros}) if before else {"total": zeros.clone()}:
         add_in_order(running["total"], honest_part(states, block).to(block.device))
     up.send(after, running)
     result: Tensors = {}
     if after:
-        result = down.tensors_from(after[0])
+        result = down.tensors_from(after[0], {"mean": zeros})
     elif running:
         honest = sum(int(block.placement.honest[block.placement.hosted_by(rank)].sum()) for rank in courier.present)
         result = {"mean": running["total"].div_(honest)}

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from peermix.arrays import Tensors
+from peermix.arrays import Tensors, all_alike
 from peermix.engine.links import Links, Parcel
 from peermix.letters import Letter
 from peermix.placement import CPU, Block
@@ -13,6 +13,7 @@ from peermix.placement import CPU, Block
 REGROUPING, TRAINING, MEASURING = 0, 100, 2**20  # where each part of a round starts to number its phases
 WAITING, MOVED_ON = "waiting", "moved on"
 MOST_EARLY = 64  # parcels from one worker
+MOST_LOOSE = 2**18  # an offer and an answer for every agent
 
 
 class Courier:
@@ -33,7 +34,7 @@ class Courier:
         self.links, self.present = links, list(present)
         self.others = [rank for rank in present if rank != self.rank]
         self._early: dict[int, deque[Parcel]] = defaultdict(deque)
-        self._loose: list[Parcel] = []
+        self._loose = deque[tuple[int, Parcel]](maxlen=MOST_LOOSE)
         self._contacts: set[int] = set()
 
     def begin(self, round: int, part: int) -> None:
@@ -72,10 +73,11 @@ class Courier:
         self.waited += time.perf_counter() - began
         return early.popleft() if early and (early[0].round, early[0].phase) == stamp else None
 
-    def loose(self) -> list[Parcel]:
-        """The parcels without a phase that have arrived. Never waits."""
+    def loose(self) -> list[tuple[int, Parcel]]:
+        """The parcels without a phase that have arrived, each with its sender's rank. Never waits."""
         self._take_in_all()
-        loose, self._loose = self._loose, []
+        loose = list(self._loose)
+        self._loose.clear()
         return loose
 
     def idle(self, seconds: float) -> None:
@@ -113,10 +115,10 @@ class Courier:
         parcel = parcel if self._device == CPU else parcel.to(self._device)
         if parcel.phase:
             self._early[rank].append(parcel)
-        elif parcel.label == MOVED_ON:
+        elif parcel.label == MOVED_ON and self._deadline is not None:
             self.left_behind_until = max(self.left_behind_until, parcel.round)
         elif parcel.label != WAITING:
-            self._loose.append(parcel)
+            self._loose.append((rank, parcel))
 
     def _notify(self, ranks: Sequence[int], label: str) -> None:
         self.send(ranks, Parcel(self.round, label), patience=0)
@@ -145,7 +147,7 @@ class Phase:
     def receive(self, rank: int) -> Parcel | None:
         return self.courier.receive(rank, self)
 
-    def tensors_from(self, rank: int) -> Tensors:
-        """Empty if nothing came."""
+    def tensors_from(self, rank: int, like: Tensors | None) -> Tensors:
+        """Empty if nothing came, or something that is not `like` these. With `None`, the caller must check."""
         parcel = self.receive(rank)
-        return parcel.tensors if parcel else {}
+        return parcel.tensors if parcel and (like is None or all_alike(parcel.tensors, like)) else {}

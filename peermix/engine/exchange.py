@@ -114,7 +114,7 @@ class BlockExchange(Stateful):
     def spread(self, message: Tensors, origin: int) -> Tensors | None:
         phase, placement = self.courier.phase("spread", patient=True), self.block.placement
         if origin not in self.block.agents:
-            return phase.tensors_from(placement.rank_of(origin)) or None
+            return phase.tensors_from(placement.rank_of(origin), like=None) or None
         phase.send(self.courier.others, message)
         self.bytes_sent += (placement.agents - 1) * sum(part.nbytes for part in message.values())
         return message

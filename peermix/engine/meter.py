@@ -10,7 +10,7 @@ from peermix.engine.critical import CriticalDistance
 from peermix.engine.exchange import BlockExchange
 from peermix.engine.readings import MEAN, Reading
 from peermix.engine.sketch import Sketch
-from peermix.letters import Letter, Outputs
+from peermix.letters import Letter, Outputs, outputs_like
 from peermix.primitives import square_norms
 from peermix.spec import ResolvedSpec
 
@@ -93,7 +93,7 @@ class Meter:
         letters = (Letter(agent, exchange.neighbours[agent], Outputs(own)) for agent, own in outputs.items())
         exchange.letters.send(letters, exchange.routes.partners, resting=())
         found = [
-            [between(outputs[agent], each.values.cpu()).item() for each in heard.values() if isinstance(each, Outputs)]
+            [between(outputs[agent], each.cpu()).item() for each in outputs_like(outputs[agent], heard).values()]
             for agent, heard in exchange.letters.receive(resting=()).items()
         ]
         totals = torch.tensor([sum(each) for each in found], dtype=torch.float64)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from peermix.arrays import all_alike
 from peermix.engine.courier import Courier, Phase
 from peermix.engine.links import Parcel
 from peermix.engine.screen import NOT_FINITE, Screen
@@ -88,13 +89,18 @@ class BlockMailroom(Stateful):
 
     def arrived(self) -> list[Letter]:
         letters, self._local = self._local, []
-        for parcel in self._courier.loose():
-            np.maximum(self._steps, parcel.tensors["steps"].numpy(force=True), out=self._steps)
-            letters += parcel.letters
+        for rank, parcel in self._courier.loose():
+            if all_alike(parcel.tensors, {"steps": torch.from_numpy(self._steps)}):
+                np.maximum(self._steps, parcel.tensors["steps"].numpy(force=True), out=self._steps)
+            letters += (each for each in parcel.letters if self._is_well_addressed(each, rank))
         return letters
 
     def reaches(self, agent: int) -> bool:
         return self._courier.reaches(self._block.placement.rank_of(agent))
+
+    def _is_well_addressed(self, letter: Letter, rank: int) -> bool:
+        to_one_of_ours = len(letter.receivers) == 1 and letter.receivers[0] in self._block.agents
+        return to_one_of_ours and self._block.placement.rank_of(letter.sender) == rank
 
     def _send(self, ranks: Sequence[int], letters: list[Letter]) -> None:
         steps = {"steps": torch.from_numpy(self._steps)}

@@ -20,5 +20,5 @@ def adopt_models(agents: BlockAgents, exchange: BlockExchange, restarted: Sequen
         if donor in block.agents:
             phase.send([rank], {"x": (model := agents.x[donor - block.agents.start])})
             exchange.bytes_sent += model.nbytes * len(placement.hosted_by(rank))
-        elif rank == block.rank and (heard := phase.tensors_from(placement.rank_of(donor))):
+        elif rank == block.rank and (heard := phase.tensors_from(placement.rank_of(donor), {"x": agents.x[0]})):
             agents.x[:] = heard["x"]

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from peermix.arrays import Indices, Mask, Tensors
+from peermix.arrays import Indices, Mask, Tensors, alike, all_alike
 from peermix.compressors.base import Compressor
 from peermix.engine.arrears import Arrears
 from peermix.engine.broadcast import Broadcast
@@ -113,7 +113,7 @@ class Replicas(Stateful):
         routes = self._exchange.routes
         in_step = np.arange(len(self._table)) < self._rows
         for rank, (first, *enclosed) in broadcast.received.items():
-            self._read_enclosed(rank, enclosed)
+            self._read_enclosed(rank, enclosed, deltas)
             if rank in routes.rows_from and isinstance(first.payload, Delta):
                 rows = routes.rows_from[rank]
                 agents = self._remote[rows - self._rows]
@@ -125,7 +125,7 @@ class Replicas(Stateful):
         for start, stop in _stretches(in_step):
             self._compressor.add_decoded(self._table[start:stop], _rows(deltas, start, stop))
 
-    def _read_enclosed(self, rank: int, letters: Sequence[Letter]) -> None:
+    def _read_enclosed(self, rank: int, letters: Sequence[Letter], deltas: Tensors) -> None:
         block = self._exchange.block
         for letter in letters:
             agent, heard = (
@@ -133,10 +133,12 @@ class Replicas(Stateful):
                 block.placement.rank_of(letter.sender) == rank and letter.sender in self._remote,
             )
             match letter.payload:
-                case Snapshot(version, values) if heard and values.shape == self._initial.shape:
+                case Snapshot(version, values) if heard and alike(values, self._initial):
                     self.replica(agent).copy_(values)
                     self.held[agent] = version
-                case Delta(version, parts) if heard and self.held[agent] == version - 1:
+                case Delta(version, parts) if (
+                    heard and self.held[agent] == version - 1 and all_alike(parts, _rows(deltas, 0, 1))
+                ):
                     self._compressor.add_decoded(self.replica(agent)[None], parts)
                     self.held[agent] = version
                 case Behind(version) if agent in block.agents:

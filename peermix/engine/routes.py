@@ -26,6 +26,7 @@ class Routes:
     def __init__(self, block: Block, stage: Stage, listeners: list[int]) -> None:
         self._block, self.stage = block, stage
         placement, first, stop = block.placement, block.agents.start, block.agents.stop
+        self.rank_of = placement.rank_of
         own = [(graph, slice(graph.starts[first], graph.starts[stop])) for graph in stage.graphs]
         degrees = np.array([graph.degrees for graph in stage.graphs])
         weights = np.concatenate([graph.weights[edges] for graph, edges in own])

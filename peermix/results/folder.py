@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
+from safetensors import SafetensorError
 
 from peermix.errors import InputError, PeermixError
 
@@ -126,10 +127,16 @@ class ResultFolder:
     def write_tensors(
         self, name: str, tensors: "Tensors", metadata: dict[str, str] | None = None, durable: bool = False
     ) -> None:
-        from safetensors.torch import save  # imports torch, which reading results does without
+        from safetensors.torch import save_file  # imports torch, which reading results does without
 
         with self.replacing(name, durable) as path:
-            path.write_bytes(save({key: tensor.contiguous() for key, tensor in tensors.items()}, metadata))
+            path.touch()
+            mode = path.stat().st_mode  # safetensors would leave the file to its owner alone
+            try:  # straight from the tensors: as bytes, they would be in memory three times
+                save_file({key: tensor.contiguous() for key, tensor in tensors.items()}, path, metadata)
+            except SafetensorError as error:
+                raise WriteError(f"cannot write {self.path / name}: {error}") from None
+            path.chmod(mode)
 
     def append(self, name: str, row: Mapping[str, Any]) -> None:
         self.append_line(name, json.dumps(row, allow_nan=False).encode() + b"\n")

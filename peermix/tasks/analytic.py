@@ -10,12 +10,14 @@ from torch import Tensor
 
 from peermix.arrays import Floats, Mask, Tensors
 from peermix.kinds import Count, Number, OneOrMany
+from peermix.limits import check_model, require_memory
 from peermix.placement import Block
 from peermix.primitives import row_sums, square_norms
 from peermix.randomness import generator
 from peermix.tasks.base import Facts, Learner, Task
 
 MOST_VALUES = 2**28  # every worker draws all agents' coefficients
+BYTES_FOR_A_VALUE = 32
 
 ForEveryAgent = list[OneOrMany[Number]] | None
 
@@ -65,6 +67,9 @@ class AnalyticLearner(Learner):
 
     def __init__(self, task: Analytic, block: Block) -> None:
         self._task = task
+        values = block.trials * block.placement.agents * (task.dimension or 1)
+        require_memory(BYTES_FOR_A_VALUE * values, "task.dimension: drawing the coefficients")
+        check_model(task.dimension or 1, len(block), bytes_each=8)
         x0 = task.coefficients("x0", block.seeds, block.placement.agents)
         self.facts = Facts(parameters=x0.shape[2], dtype="float64")
         self.start_alike = bool((x0 == x0[:, :1]).all())

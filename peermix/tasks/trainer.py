@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from peermix.arrays import Mask, Tensors
 from peermix.devices import seed_generator
 from peermix.errors import InputError
+from peermix.limits import check_model
 from peermix.placement import Block
 from peermix.randomness import derived_seed
 from peermix.tasks.base import EVERYONE, Learner
@@ -38,12 +39,14 @@ class Trainer(Learner):
         self._task, self._agents, self._device, self.holdings = task, block.agents, block.device, holdings
         self._dropout_seed = derived_seed(holdings.seed, "dropout")
         self.networks = [self._build(model) for model in task.models]
+        parameters = max(len(network.initial) for network in self.networks)
+        check_model(parameters, len(block) if block.device.type == "cpu" else 0)
         self._buffers = self._rows_of([network.initial_buffers for network in self.networks])
         self._running_loss = RunningLoss(len(block))
         self._stacked = stack_for(self.networks[0].module, task, block, holdings)
         self.flip_labels((), from_tick=1)
         self.start_alike, self.frozen_names = task.comparable, self.networks[0].frozen_names
-        self.facts = holdings.facts(parameters=max(len(network.initial) for network in self.networks))
+        self.facts = holdings.facts(parameters=parameters)
 
     def initial(self) -> Tensor:
         return self._rows_of([network.initial for network in self.networks])

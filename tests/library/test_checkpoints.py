@@ -1,9 +1,8 @@
 """A run that is stopped and resumed, in the simulator."""
 
-import errno
-from pathlib import Path
-
 import pytest
+import safetensors.torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from peermix.documents import load_spec
@@ -66,16 +65,16 @@ def test_a_resumed_run_has_the_bits_rows_and_events_of_an_uninterrupted_one(spec
 
 
 def test_a_full_disk_fails_the_run_and_spoils_no_checkpoint(tmp_path, monkeypatch):
-    spec, write = specs.quadratic(checkpoint_every=10), Path.write_bytes
+    spec, write = specs.quadratic(checkpoint_every=10), safetensors.torch.save_file
 
-    def filling_up(path, content):
+    def filling_up(tensors, path, metadata):
         if "round-30" not in path.name:
-            return write(path, content)
-        write(path, content[:100])
-        raise OSError(errno.ENOSPC, "No space left on device")
+            return write(tensors, path, metadata)
+        path.write_bytes(b"cut short")
+        raise SafetensorError("No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_bytes", filling_up)
+        patch.setattr(safetensors.torch, "save_file", filling_up)
         summary = simulate(spec, tmp_path / "cut")
     assert (summary["status"], summary["checkpoint"]) == ("failed", 20)
     assert summary["error"].endswith("round-30.block-0.safetensors: No space left on device")

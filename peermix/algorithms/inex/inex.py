@@ -13,7 +13,7 @@ from peermix.algorithms.inex.surcharges import Fetches, OneWayReplies
 from peermix.algorithms.surcharge import Surcharge
 from peermix.arrays import Memory, Tensors
 from peermix.kinds import Count
-from peermix.letters import Letter, Outputs
+from peermix.letters import Letter, Outputs, outputs_like
 from peermix.placement import Block
 from peermix.primitives import square_norms
 from peermix.tasks.base import Learner, Task
@@ -77,10 +77,10 @@ class Inex(Algorithm):
         loss, own = students.own_passes(x, agents.round, agents.tick)  # [i] is h_i(ξ_i)
         exchange.send(Letter(i, exchange.neighbours[i], Outputs(own[i].detach())) for i in own)
         guesses = {} if probe else students.passes_on(x, shown, agents.tick)  # [i][j] is h_i(ξ_j)
-        heard = _outputs(exchange.receive())  # [i][j] is h_j(ξ_j)
+        heard = _outputs(exchange.receive(), own)  # [i][j] is h_j(ξ_j)
         if probe:
             guesses = {i: dict.fromkeys(heard[i], own[i]) for i in own}
-        replies = self._replies(exchange, heard, guesses)  # [i][j] is h_j(ξ_i)
+        replies = self._replies(exchange, own, heard, guesses)  # [i][j] is h_j(ξ_i)
 
         def objective(i: int) -> Tensor:
             pairs = [(guess, heard[i][j]) for j, guess in guesses[i].items() if j in heard[i]]
@@ -108,7 +108,7 @@ class Inex(Algorithm):
             return OneWayReplies(len(agents.x), size=outputs * agents.x.element_size())
         return Fetches(students.fixed, self.cache) if self.send == "index" else None
 
-    def _replies(self, exchange: Exchange, heard: BySender, guesses: BySender) -> BySender:
+    def _replies(self, exchange: Exchange, own: dict[int, Tensor], heard: BySender, guesses: BySender) -> BySender:
         """What each agent's neighbours make of its batch, where the penalty needs that."""
         if not self.penalty.mutual:
             return {i: {} for i in heard}
@@ -120,7 +120,7 @@ class Inex(Algorithm):
             for j, guess in guesses[i].items()
             if j not in answered[i]
         )
-        replies = _outputs(exchange.receive())
+        replies = _outputs(exchange.receive(), own)
         return {i: replies[i] | {j: heard[i][j] for j in answered[i] if j in heard[i]} for i in heard}
 
 
@@ -139,5 +139,5 @@ def _students(agents: Agents) -> Students:
     return agents.learner
 
 
-def _outputs(mail: Mail) -> BySender:
-    return {i: {j: said.values for j, said in each.items() if isinstance(said, Outputs)} for i, each in mail.items()}
+def _outputs(mail: Mail, own: dict[int, Tensor]) -> BySender:
+    return {i: outputs_like(own[i], each) for i, each in mail.items()}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from torch import Tensor
 
 from peermix.algorithms.base import Exchange
-from peermix.letters import Batch, BatchIndex, Letter
+from peermix.letters import Batch, BatchIndex, Letter, batches_like
 from peermix.state import Stateful
 
 BySender = dict[int, dict[int, Tensor]]  # for each of the block's agents, in ascending order of sender
@@ -32,10 +32,9 @@ class Shown(Stateful):
         wanted = self._announce(exchange, batches, found) if self._capacity else exchange.neighbours
         exchange.send(Letter(i, wanted[i], batch) for i, batch in batches.items())
         for j, mail in exchange.receive().items():
-            for i, batch in mail.items():
-                if isinstance(batch, Batch):
-                    self.keep(j, i, batch)
-                    found[j][i] = batch.inputs
+            for i, batch in batches_like(batches[j].inputs, mail).items():
+                self.keep(j, i, batch)
+                found[j][i] = batch.inputs
         return {j: dict(sorted(each.items())) for j, each in found.items()}
 
     def find(self, agent: int, sender: int, index: int) -> Tensor | None:
@@ -60,7 +59,7 @@ class Shown(Stateful):
             for i, said in mail.items():
                 if isinstance(said, BatchIndex) and (inputs := self.find(j, i, said.index)) is not None:
                     found[j][i] = inputs
-                else:
+                elif isinstance(said, BatchIndex):
                     requests.append(Letter(j, (i,), said))
         exchange.send(requests)
         return {i: tuple(j for j in asking if j in neighbours[i]) for i, asking in exchange.receive().items()}

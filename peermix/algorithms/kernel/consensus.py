@@ -1,5 +1,4 @@
 import math
-from collections.abc import Mapping
 from typing import Annotated
 
 import torch
@@ -11,7 +10,7 @@ from peermix.algorithms.kernel.expansions import Expansions
 from peermix.algorithms.kernel.kernels import Kernel, Rbf
 from peermix.arrays import Memory, Tensors
 from peermix.kinds import Config, Count, NonNegative, Number
-from peermix.letters import Batch, Letter, Outputs, Payload
+from peermix.letters import Batch, Letter, Outputs, batches_like, outputs_like
 from peermix.optimizers.base import Optimizer
 from peermix.optimizers.sgd import Sgd
 from peermix.placement import Block
@@ -87,7 +86,7 @@ class KernelConsensus(Algorithm):
 
         shown, own, answers = exchange.receive(), {}, []
         for i, row in rows.items():
-            asked = {i: batches[i][0]} | _inputs_like(batches[i][0], shown[i])
+            asked = {i: batches[i][0]} | {j: each.inputs for j, each in batches_like(batches[i][0], shown[i]).items()}
             values = dict(zip(asked, h.values(row, torch.cat(list(asked.values()))).chunk(len(asked)), strict=True))
             own[i] = values.pop(i)
             answers += [Letter(i, (j,), Outputs(each)) for j, each in values.items()]
@@ -95,7 +94,7 @@ class KernelConsensus(Algorithm):
 
         heard = exchange.receive()
         for i, row in rows.items():
-            (ξ, y), theirs = batches[i], _values_like(own[i], heard[i])
+            (ξ, y), theirs = batches[i], outputs_like(own[i], heard[i]).values()
             points, gram = h.gram_with(row, ξ)
             c = min(self.penalty.in_round(agents.round), stable_penalty(η, len(theirs), gram[-len(ξ) :, -len(ξ) :]))
             slopes = h.loss_slopes(row, own[i], y) + c * sum(own[i] - other for other in theirs)
@@ -125,16 +124,3 @@ def stable_penalty(step_size: float, neighbours: int, gram: Tensor) -> float:
 def _expansions(agents: Agents) -> Expansions:
     assert isinstance(agents.learner, Expansions)
     return agents.learner
-
-
-def _inputs_like(own: Tensor, mail: Mapping[int, Payload]) -> dict[int, Tensor]:
-    return {j: said.inputs for j, said in mail.items() if isinstance(said, Batch) and _alike(said.inputs, own)}
-
-
-def _values_like(own: Tensor, mail: Mapping[int, Payload]) -> list[Tensor]:
-    return [said.values for said in mail.values() if isinstance(said, Outputs) and _alike(said.values, own)]
-
-
-def _alike(theirs: Tensor, own: Tensor) -> bool:
-    """A letter of another shape counts as missing."""
-    return (theirs.shape, theirs.dtype) == (own.shape, own.dtype)

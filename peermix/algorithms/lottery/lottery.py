@@ -8,7 +8,7 @@ from peermix.algorithms.lottery.pruning import Pruned, Pruning
 from peermix.algorithms.lottery.roll_call import first_volunteer, wait_for
 from peermix.algorithms.lottery.searchers import Searchers
 from peermix.algorithms.lottery.searches import EdgePopup, Learned, Search
-from peermix.arrays import Memory
+from peermix.arrays import Memory, all_alike
 from peermix.compressors.packing import pack_bits, unpack_bits
 from peermix.errors import InputError, PeermixError
 from peermix.kinds import Natural, Share
@@ -136,7 +136,8 @@ def _pruned(agents: Agents) -> Pruned:
 
 def _shared_mask(agents: Agents, exchange: Exchange, giver: int | None, own: Tensor | None) -> Tensor:
     message = {} if own is None else {"mask": pack_bits(own.bool())}
-    if giver is None or not (heard := exchange.spread(message, giver)):
+    heard = None if giver is None else exchange.spread(message, giver)
+    if not heard or not all_alike(heard, {"mask": pack_bits(agents.x[0].bool())}):
         raise PeermixError(
             f"in round {agents.round}, no worker that has the result of the lottery's search could be reached; "
             "resume the run to go on from its last checkpoint"
@@ -153,6 +154,7 @@ def _catch_up(searchers: Searchers, agents: Agents, exchange: Exchange, restarte
     """A restarted block's scores are stale, and would hold all back."""
     if first_volunteer(agents, exchange, willing=restarted) is not None:
         giver = first_volunteer(agents, exchange, willing=not restarted)
-        if giver is not None and (heard := exchange.spread(searchers.own(0), giver)) and restarted:
+        heard = None if giver is None else exchange.spread(searchers.own(0), giver)
+        if restarted and heard and all_alike(heard, searchers.own(0)):
             for name, part in searchers.state.items():
                 part[:] = heard[name]

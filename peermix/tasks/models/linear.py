@@ -4,6 +4,7 @@ import math
 
 from torch import Tensor, nn
 
+from peermix.limits import check_model
 from peermix.tasks.models.base import Model
 
 
@@ -11,6 +12,7 @@ class Linear(Model):
     kind: str = "linear"
 
     def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:
+        check_model((math.prod(shape) + 1) * classes)
         layer = nn.Linear(math.prod(shape), classes)
         layer.register_forward_pre_hook(_flatten)  # a wrapping module would rename the state_dict's keys
         return layer
