@@ -38,7 +38,7 @@ CASES = {
     "inex index": {"algorithm": {"kind": "inex", "send": "index", "penalty": "logits"}},
     **{
         search: {"algorithm": {"kind": "lottery", "search": search, "searchers": "all", "search_rounds": 3}}
-        for search in ()
+        for search in ("edge-popup", "supermask", "iterative")
     },
     **{
         f"{attack}, {rule}": {
