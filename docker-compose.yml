@@ -21,8 +21,8 @@ services:
       - --host=0.0.0.0
       - --public-url=http://127.0.0.1:${PEERMIX_PORT:-8000}
       - --allow-host=coordinator
-      - --join-token-file=/join/token
     environment:
+      PEERMIX_JOIN_TOKEN_FILE: /join/token
       PEERMIX_TOKEN: ${PEERMIX_TOKEN:-}
       PEERMIX_JOIN_TOKEN: ${PEERMIX_JOIN_TOKEN:-}
       PEERMIX_PLUGINS: ${PEERMIX_PLUGINS:-}
@@ -36,9 +36,9 @@ services:
       - worker
       - --coordinator=coordinator:7070
       - --listen=0.0.0.0:7070
-      - --join-token-file=/join/token
       - --data-root=/data
     environment:
+      PEERMIX_JOIN_TOKEN_FILE: /join/token
       XDG_STATE_HOME: /state
       PEERMIX_PLUGINS: ${PEERMIX_PLUGINS:-}
     deploy:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import ssl
 import subprocess
 import sys
 import time
@@ -48,9 +49,10 @@ def assert_replicas_in_step(results, checkpoints):
 class Api:
     """The REST API, as its users see it."""
 
-    def __init__(self, url, token):
+    def __init__(self, url, token, certificate=None):
         self.url, self.token = url, token
-        self.http = httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=30)
+        headers, trust = {"Authorization": f"Bearer {token}"}, ssl.create_default_context(cafile=certificate)
+        self.http = httpx.Client(base_url=url, headers=headers, timeout=30, verify=trust)
 
     def get(self, path):
         return self.http.get(f"/api/{path}").raise_for_status().json()
@@ -107,7 +109,7 @@ class Service(Api):
         self.environment = {key: value for key, value in os.environ.items() if not key.endswith("_TOKEN")}
         self.environment["XDG_STATE_HOME"] = str(folder / "stateless")
         self.processes, self.workers, self._initial_workers = [], {}, workers
-        self.grpc_port = 0
+        self.grpc_port, self.coordinator_options = 0, []
 
     def __enter__(self):
         try:
@@ -124,22 +126,28 @@ class Service(Api):
             process.wait(30)
 
     def start_coordinator(self):
-        arguments = ["--state", self.state, "--port", 0, "--grpc-port", self.grpc_port]
+        arguments = ["--state", self.state, "--port", 0, "--grpc-port", self.grpc_port, *self.coordinator_options]
         self.coordinator = self.spawn("coordinator", ["coordinator", *arguments])
-        self.link, url = eventually(lambda: re.search(r"((http://\S+)/#code=\w+)", self.log("coordinator"))).groups()
+        self.link, url = eventually(lambda: re.search(r"((https?://\S+)/#code=\w+)", self.log("coordinator"))).groups()
         self.grpc_port = int(re.search(r"workers join at \S+:(\d+)", self.log("coordinator"))[1])
-        self.join_token = (self.state / "join-token").read_text().strip()
-        super().__init__(url, (self.state / "api-token").read_text().strip())
+        self.join_token = self.environment.get("PEERMIX_JOIN_TOKEN") or (self.state / "join-token").read_text().strip()
+        certificate = self.state / "dashboard-certificate.pem" if url.startswith("https") else None
+        super().__init__(url, (self.state / "api-token").read_text().strip(), certificate)
 
     def add_workers(self, count, data_root=None):
         self.start_workers(*(f"w{len(self.workers) + number}" for number in range(count)), data_root=data_root)
 
     def start_workers(self, *names, data_root=None, options=()):
         for name in names:
-            arguments = ["--coordinator", f"127.0.0.1:{self.grpc_port}", "--name", name]
-            arguments += ["--data-root", data_root or self.data_root, "--state", self.folder / name, *options]
-            self.workers[name] = self.spawn(name, ["worker", *arguments], PEERMIX_JOIN_TOKEN=self.join_token)
+            self.spawn_worker(name, data_root, options)
         self.wait_for_workers(sum(process.poll() is None for process in self.workers.values()))
+
+    def spawn_worker(self, name, data_root=None, options=()):
+        if name in self.workers and not (self.folder / name).exists():  # its key went with its disk
+            self.http.post(f"/api/workers/{name}/revoke?keep_token=true").raise_for_status()
+        arguments = ["--coordinator", f"127.0.0.1:{self.grpc_port}", "--name", name]
+        arguments += ["--data-root", data_root or self.data_root, "--state", self.folder / name, *options]
+        self.workers[name] = self.spawn(name, ["worker", *arguments], PEERMIX_JOIN_TOKEN=self.join_token)
 
     def checkpoints(self, id, worker):
         """The rounds of those that a worker has."""

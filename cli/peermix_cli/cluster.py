@@ -62,8 +62,8 @@ class LocalRun:
 
 
 class WorkerProcess:
-    def __init__(self, name: str, private: Path, join_token: str, checkpoints: Path) -> None:
-        self._name, self._log, self._join_token = name, private / f"{name}.log", join_token
+    def __init__(self, name: str, private: Path, checkpoints: Path) -> None:
+        self._name, self._log = name, private / f"{name}.log"
         self._options = {
             "--coordinator": f"unix:{private}/coordinator",
             "--listen": f"unix:{private}/{name}",
@@ -94,7 +94,6 @@ class WorkerProcess:
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
                 [*command, *map("=".join, self._options.items()), *plugin_options()],
-                env=os.environ | {tokens.JOIN: self._join_token},
                 stdin=subprocess.PIPE,
                 stderr=None if os.environ.get("PEERMIX_VERBOSE") else log,
                 start_new_session=True,  # Ctrl-C reaches the launcher alone, which stops the run in order
@@ -126,14 +125,11 @@ def local_cluster(spec: Spec, recorder: Recorder, workers: int, port: int) -> It
     with ExitStack() as stack:
         parent = None if len(tempfile.gettempdir()) <= LONGEST_SOCKET_FOLDER else "/tmp"
         private = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="peermix-", dir=parent)))
-        join_token = tokens.new_secret()
-        started = (
-            WorkerProcess(f"w{n}", private, join_token, recorder.folder.path / CHECKPOINTS) for n in range(workers)
-        )
+        started = (WorkerProcess(f"w{n}", private, recorder.folder.path / CHECKPOINTS) for n in range(workers))
         processes = [stack.enter_context(closing(each)) for each in started]
         _share_cores(processes, spec.threads)
         # Closed before the workers, so that it does not take their end for a fault.
-        coordinator = stack.enter_context(closing(Coordinator(private, f"unix:{private}/coordinator", join_token)))
+        coordinator = stack.enter_context(closing(Coordinator(private, f"unix:{private}/coordinator")))
 
         # Imported while the workers start.
         from peermix_dashboard.access import Access

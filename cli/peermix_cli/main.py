@@ -5,13 +5,14 @@ import os
 import shlex
 import signal
 import sys
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from peermix.errors import InputError, PeermixError, describe
+from peermix.errors import InputError, describe
 from peermix_cli import process
 from peermix_cli.process import PLUGINS_VARIABLE
 
@@ -32,7 +33,11 @@ ResultFolders = Annotated[list[Path], Argument(metavar="DIR...", help="Result fo
 Jobs = Annotated[int | None, Option(min=1, help="Processes that run trials.", show_default="one a core")]
 Port = Annotated[int | None, Option(min=0, max=65535, help="The dashboard's port.", show_default="any")]
 State = Annotated[Path, Option(envvar="PEERMIX_STATE", help="The folder with the coordinator's runs and tokens.")]
-JoinTokenFile = Annotated[Path | None, Option(help="Where the coordinator writes the join token, and workers read it.")]
+KnownState = Annotated[Path | None, Option(envvar="PEERMIX_STATE", help="The coordinator's, to take its token from.")]
+JoinTokenFile = Annotated[
+    Path | None,
+    Option(envvar="PEERMIX_JOIN_TOKEN_FILE", help="Where the coordinator writes the join token, and workers read it."),
+]
 
 
 def load_plugins(files: list[Path] | None) -> None:
@@ -203,19 +208,26 @@ def coordinator(
     allow_host: Annotated[list[str] | None, Option(metavar="NAME", help="A further name for this service.")] = None,
     public_url: Annotated[str | None, Option(help="Where browsers reach it, if behind a proxy or port map.")] = None,
     join_token_file: JoinTokenFile = None,
+    certificate_life: Annotated[
+        int, Option(min=3, max=10**9, metavar="SECONDS", help="Of workers' certificates.", show_default="30 days")
+    ] = 30 * 24 * 3600,
+    https: Annotated[bool, Option("--https", help="Serve the dashboard with a self-signed certificate.")] = False,
+    https_certificate: Annotated[Path | None, Option(metavar="FILE", help="Serve it with this one, in PEM.")] = None,
+    https_key: Annotated[Path | None, Option(metavar="FILE", help="Its key, if that is in another file.")] = None,
     plugins: Plugins = None,
 ) -> None:
     """Serve the run queue, the REST API and the dashboard."""
-    from peermix_cli.services import serve_coordinator
+    from peermix_cli.services import Https, serve_coordinator
 
-    serve_coordinator(state, host, port, grpc_port, allow_host or [], public_url, join_token_file)
+    life, secure = timedelta(seconds=certificate_life), Https(https, https_certificate, https_key)
+    serve_coordinator(state, host, port, grpc_port, allow_host or [], public_url, join_token_file, life, secure)
 
 
 @app.command()
 def worker(
     coordinator: Annotated[str, Option(metavar="HOST:PORT", help="The coordinator's gRPC address.")],
     name: Annotated[str | None, Option(help="Unique among the workers.", show_default="host and a suffix")] = None,
-    state: Annotated[Path | None, Option(help="A folder for the worker's name and its checkpoints.")] = None,
+    state: Annotated[Path | None, Option(help="A folder for the worker's name, key and checkpoints.")] = None,
     data_root: Annotated[Path, Option(help="Specs may read only below this folder.")] = Path(),
     data: Annotated[Path | None, Option(help="This site's own data, for specs with `data: site`.")] = None,
     allow: Annotated[
@@ -251,12 +263,32 @@ def token(state: State, join: Annotated[bool, Option("--join", help="Print the j
 
 
 @app.command()
-def health(address: Annotated[str, Argument(metavar="HOST:PORT", help="Its gRPC address.")]) -> None:
-    """Exit with 0 if a coordinator is up, or if a worker is up and has joined."""
-    from peermix_proto.health import is_healthy
+def revoke(
+    name: Annotated[str, Argument(help="The worker's.")],
+    on: Annotated[str, Option(metavar="URL", help="The coordinator, with PEERMIX_TOKEN.")] = "http://127.0.0.1:8000",
+    keep_token: Annotated[bool, Option("--keep-token", help="Leave the join token as it is.")] = False,
+    state: KnownState = None,
+) -> None:
+    """Shut a worker out for good, free its name, and replace the join token that it knows."""
+    from peermix_client import Client
+    from peermix_coordinator import tokens
 
-    if not is_healthy(address):
-        raise PeermixError(f"{address} is not healthy")
+    with Client(on, tokens.read(tokens.API, state) if state else None) as client:
+        client.revoke(name, keep_token)
+    token = "It can join anew with the token." if keep_token else "`peermix token --join` prints the new join token."
+    print(f"Revoked {name}. {token}")
+
+
+@app.command()
+def health(
+    address: Annotated[str, Argument(metavar="HOST:PORT", help="Its gRPC address.")],
+    join_token_file: JoinTokenFile = None,
+    state: KnownState = None,
+) -> None:
+    """Exit with 0 if a coordinator is up, or if a worker is up and has joined. It needs the join token."""
+    from peermix_cli.services import check_health
+
+    check_health(address, join_token_file, state)
 
 
 def main() -> None:

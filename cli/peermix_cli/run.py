@@ -17,6 +17,8 @@ from peermix.errors import InputError, PeermixError
 from peermix.results.folder import CHECKPOINT, REPORT, SPEC, SUMMARY, ResultFolder
 from peermix.results.recorder import RESUMABLE, Recorder, Summary
 from peermix.schedule import check_schedule
+from peermix.sites.fit import owned_data
+from peermix.sites.shares import NO_SITES_HERE
 from peermix.spec import Spec
 from peermix.topologies.graph import name_agents
 from peermix_cli import process
@@ -32,6 +34,8 @@ def run_spec(
     """Returns the exit status."""
     spec = load_spec(source, settings, remote=on is not None)
     check_schedule(spec)
+    if on is None and owned_data(spec):
+        raise InputError(NO_SITES_HERE)
     with _result_folder(out, spec.name) as folder, process.counting_interrupts() as interrupts:
         if simulate:
             summary = _simulate(spec, Recorder.queued(spec, folder), interrupts)

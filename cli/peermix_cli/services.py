@@ -1,4 +1,4 @@
-"""The two long-running commands."""
+"""The two long-running commands, and their health check."""
 
 import logging
 import os
@@ -7,16 +7,45 @@ import signal
 import socket
 import time
 from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from platformdirs import user_state_path
 
-from peermix.errors import InputError
+from peermix import logs
+from peermix.errors import InputError, PeermixError
 from peermix_cli import process
+from peermix_cli.handshakes import log_refused_handshakes
 from peermix_coordinator import tokens
+from peermix_proto.addresses import EVERY_INTERFACE, is_unix
 
 log = logging.getLogger(__name__)
+
+NO_JOIN_TOKEN = f"set {tokens.JOIN} to what `peermix token --join` prints, or give --join-token-file"
+
+
+@dataclass(frozen=True)
+class Https:
+    wanted: bool
+    certificate: Path | None
+    key: Path | None
+
+    def files(self, state: Path, hosts: list[str]) -> tuple[Path, Path] | None:
+        from peermix_dashboard.https import self_signed
+
+        if self.certificate:
+            return self.certificate, self.key or self.certificate
+        if self.key:
+            raise InputError("--https-key needs --https-certificate")
+        if not self.wanted:
+            return None
+        # A container's host name changes, and would renew the certificate behind its users' backs.
+        made = self_signed(state, ["localhost", "127.0.0.1", *(each for each in hosts if each not in EVERY_INTERFACE)])
+        log.info("clients trust the dashboard by a copy of %s, named in PEERMIX_CERTIFICATE", made[0])
+        return made
 
 
 def serve_coordinator(
@@ -27,27 +56,28 @@ def serve_coordinator(
     more_hosts: list[str],
     public_url: str | None,
     join_token_file: Path | None,
+    certificate_life: timedelta,
+    https: Https,
 ) -> None:
+    log_refused_handshakes()
+    from peermix_coordinator.authority import AuthoritySettings
     from peermix_coordinator.coordinator import Coordinator
     from peermix_dashboard.access import Access
     from peermix_dashboard.server import Dashboard, bind
     from peermix_proto.channels import join_address
 
     process.log_from(logging.INFO)
-    listener = bind(host, port)
+    listener, hosts = bind(host, port), [host, *more_hosts, urlsplit(public_url or "").hostname or host]
     try:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
-        api_token, join_token = tokens.ensure(tokens.API, state), tokens.ensure(tokens.JOIN, state)
-        if join_token_file:
-            tokens.write(join_token_file, join_token)
+        access, https_files = Access(tokens.ensure(tokens.API, state), hosts), https.files(state, hosts)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None
-    access = Access(api_token, [host, *more_hosts, urlsplit(public_url or "").hostname or host])
-    link = f"/#code={access.code}"
+    link, tls = f"/#code={access.code}", AuthoritySettings(certificate_life, join_token_file)
     with (
         process.counting_interrupts() as interrupts,
-        closing(Coordinator(state, join_address(host, grpc_port), join_token)) as coordinator,
-        closing(Dashboard(coordinator, access, listener)) as dashboard,
+        closing(Coordinator(state, join_address(host, grpc_port), tls)) as coordinator,
+        closing(Dashboard(coordinator, access, listener, https_files)) as dashboard,
     ):
         log.info("workers join at %s", join_address(host, coordinator.port))
         log.info("sign in, once, at %s%s", (public_url or dashboard.url).rstrip("/"), link)
@@ -67,31 +97,49 @@ def serve_worker(
     join_token_file: Path | None,
     checkpoints: Path | None,
 ) -> None:
-    if not tokens.from_environment(tokens.JOIN) and not join_token_file:
-        raise InputError(f"set {tokens.JOIN} to what `peermix token --join` prints, or give --join-token-file")
+    private, home = is_unix(coordinator), state or user_state_path("peermix")
+    if not (
+        private or tokens.from_environment(tokens.JOIN) or join_token_file or (state and (state / "identity").exists())
+    ):
+        raise InputError(NO_JOIN_TOKEN)
     if not data_root.is_dir():
         raise InputError(f"--data-root {data_root}: no such folder")
-
-    def join_token() -> str:
-        return tokens.from_environment(tokens.JOIN) or Path(join_token_file or "").read_text("utf-8-sig").strip()
-
-    def checkpoints_of(run: str) -> Path:
-        return checkpoints or (state or user_state_path("peermix")) / "checkpoints" / quote(run, safe="").replace(
-            ".", "_"
-        )
-
+    if not private:
+        log_refused_handshakes()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
+        from peermix_worker.credentials import Credentials
+        from peermix_worker.shelf import Shelf
         from peermix_worker.site import Site
         from peermix_worker.worker import Worker, WorkerSettings
 
         process.log_from(logging.INFO)
-        name, site = name or _own_name(state), Site(data, allowed, (state or user_state_path("peermix")) / "models")
-        Worker(
-            WorkerSettings(coordinator, name, join_token, data_root, checkpoints_of, site, listen, advertise)
-        ).serve()
+        site = Site(data, allowed, home / "models")
+        # A site's name stands for its data, so it keeps its key even without --state.
+        keys = home / "sites" / quote(name, safe="") if name and data and not state else state
+        logs.name_worker(name := name or _own_name(state))
+        token = partial(join_token, join_token_file)
+        credentials = None if private else Credentials(token, keys and keys / "identity", lasting=bool(state or data))
+        shelf = Shelf(checkpoints or home / "checkpoints", for_one_run=checkpoints is not None)
+        Worker(WorkerSettings(coordinator, name, credentials, data_root, shelf, site, listen, advertise)).serve()
     # A job may be deep in native code, which crashes if the interpreter shuts down around it.
     os._exit(0)
+
+
+def check_health(address: str, join_token_file: Path | None, state: Path | None) -> None:
+    from peermix_coordinator.authority import FILE
+    from peermix_proto.health import is_healthy
+
+    token = tokens.read(tokens.JOIN, state) if state and (state / FILE).exists() else join_token(join_token_file)
+    if not is_healthy(address, token):
+        raise PeermixError(f"{address} is not healthy, or has another join token")
+
+
+def join_token(file: Path | None) -> str:
+    """Raises an `OSError` while the file is not there."""
+    if token := tokens.from_environment(tokens.JOIN) or (file and tokens.from_file(file)):
+        return token
+    raise InputError(NO_JOIN_TOKEN)
 
 
 def _own_name(state: Path | None) -> str:

@@ -1,7 +1,9 @@
 """A coordinator's queue of runs."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 from peermix.api.sources import SpecSource, read_source
 from peermix.documents import parse_beside
@@ -11,10 +13,13 @@ from peermix_client.run import Run
 
 
 class Client:
-    """`token` defaults to PEERMIX_TOKEN. Runs go on when the client is closed."""
+    """`token` defaults to PEERMIX_TOKEN. Runs go on when the client is closed.
 
-    def __init__(self, url: str, token: str | None = None) -> None:
-        self._connection = Connection(url, token)
+    `certificate`, by default PEERMIX_CERTIFICATE, is a file to trust for HTTPS instead of the public authorities.
+    """
+
+    def __init__(self, url: str, token: str | None = None, certificate: str | Path | None = None) -> None:
+        self._connection = Connection(url, token, certificate)
         self.url = self._connection.url
 
     def start(self, spec: SpecSource, overrides: Mapping[str, Any] | None = None) -> Run:
@@ -36,6 +41,11 @@ class Client:
 
     def workers(self) -> list[dict[str, Any]]:
         return list(self._connection.ask("GET", "workers"))
+
+    def revoke(self, worker: str, keep_token: bool = False) -> None:
+        """Shut a worker out for good. The join token, which it knows, is replaced unless you keep it."""
+        route = f"workers/{quote(worker, safe='')}/revoke?keep_token={keep_token}"
+        self._connection.ask("POST", route, holding="revoked")
 
     def close(self) -> None:
         self._connection.close()

@@ -4,6 +4,7 @@ import logging
 import secrets
 import sqlite3
 import threading
+from collections.abc import Iterable
 from concurrent.futures import wait
 from dataclasses import dataclass
 from functools import partial
@@ -16,12 +17,15 @@ from peermix.amendment import Changes
 from peermix.documents import read_document
 from peermix.engine.horizon import Aborted
 from peermix.errors import InputError, PeermixError
+from peermix.logs import RunLog
 from peermix.results.folder import CHECKPOINT, SPEC, SUMMARY, ResultFolder
 from peermix.results.recorder import ONGOING, REQUEUED, RESUMABLE, Recorder, Summary
 from peermix.spec import Spec, parse
+from peermix_coordinator.authority import Authority, AuthoritySettings
 from peermix_coordinator.changes import NotNow
 from peermix_coordinator.conductor import Conductor, Left
 from peermix_coordinator.membership import Member, Membership
+from peermix_coordinator.registry import Registry
 from peermix_coordinator.roster import Roster
 from peermix_coordinator.store import Store
 from peermix_proto import peermix_pb2_grpc
@@ -52,7 +56,8 @@ class OngoingRun:
 
 
 class Coordinator:
-    def __init__(self, state: Path, address: str, join_token: str) -> None:
+    def __init__(self, state: Path, address: str, tls: AuthoritySettings | None = None) -> None:
+        """Only a private Unix socket goes without `tls`."""
         self._state = state
         self._state_lock = FileLock(state / "lock", thread_local=False)
         try:
@@ -64,8 +69,10 @@ class Coordinator:
         self._ongoing: dict[str, OngoingRun] = {}
         self._elsewhere: dict[str, ResultFolder] = {}
         self._closing = False
-        self.membership = Membership(join_token, self._changed, self._current_run)
-        self._server, self.port = listen(address)
+        authority = Authority(state, tls) if tls else None
+        registry = Registry(authority, self._store) if authority else None
+        self.membership = Membership(registry, self._changed, self._current_run, self._over)
+        self._server, self.port = listen(address, authority.as_host if authority else None)
         peermix_pb2_grpc.add_CoordinatorServicer_to_server(self.membership, self._server)
         Health(self._server, healthy=True)
         self._recover()
@@ -174,6 +181,11 @@ class Coordinator:
         with self._changed:
             return next(iter(self._ongoing), "")
 
+    def _over(self, ids: Iterable[str]) -> list[str]:
+        """A run that is unknown here may be another coordinator's."""
+        summaries = filter(None, map(self._store.summary, ids))
+        return [summary["id"] for summary in summaries if summary["status"] not in ONGOING + RESUMABLE]
+
     def _check_room(self) -> None:
         if len(self._ongoing) >= MOST_QUEUED:
             raise QueueFull(f"{MOST_QUEUED} runs are queued already; wait for some, or stop them")
@@ -217,7 +229,8 @@ class Coordinator:
             self._conduct(run, conductor)
 
     def _conduct(self, run: OngoingRun, conductor: Conductor) -> None:
-        log.info("run %s %s", run.id, "taken up" if run.roster else "started")
+        run_log = RunLog(log, run.id, lambda: run.recorder.summary.get("round", 0))
+        run_log.info("taken up" if run.roster else "started")
         try:
             conductor.conduct(parse(Spec, self._document(run)), run.roster)
         except Left:
@@ -227,9 +240,9 @@ class Coordinator:
             run.recorder.end("stopped")
         except Exception as error:
             if not isinstance(error, PeermixError):
-                log.exception("run %s hit an unexpected error", run.id)
+                run_log.exception("hit an unexpected error")
             run.recorder.fail(error)
-        log.info("run %s %s", run.id, run.recorder.summary["status"])
+        run_log.info("%s", ": ".join(filter(None, map(run.recorder.summary.get, ("status", "error")))))
         with self._changed:
             self._retire(run)
             conductor.release(for_good=run.recorder.summary["status"] not in RESUMABLE)
@@ -247,6 +260,6 @@ class Coordinator:
         try:
             self._store.save(run.id, run.recorder.summary)
         except sqlite3.Error:
-            log.exception("could not save the ending of run %s", run.id)
+            log.exception("could not save its ending", extra={"run": run.id})
         del self._ongoing[run.id]
         self._changed.notify_all()

@@ -1,8 +1,9 @@
-"""The coordinator's database: every run's spec and summary. Metrics live in the runs' result folders."""
+"""The coordinator's database: runs' specs and summaries, and workers' keys. Metrics live in the result folders."""
 
 import json
 import sqlite3
 import threading
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,21 @@ BEGIN;
 CREATE TABLE runs (
     number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, spec TEXT NOT NULL, summary TEXT NOT NULL, roster TEXT
 );
+CREATE TABLE workers (
+    key TEXT PRIMARY KEY, name TEXT NOT NULL, lasting INTEGER NOT NULL, expires REAL NOT NULL, revoked INTEGER NOT NULL
+);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    key: str
+    name: str
+    lasting: bool  # the name stays this key's while its worker is away
+    expires: float  # its newest certificate, in Unix time
+    revoked: bool = False
 
 
 class Store:
@@ -56,10 +69,20 @@ class Store:
         """Oldest first."""
         return [json.loads(summary) for (summary,) in self._query("SELECT summary FROM runs ORDER BY number")]
 
+    def enrol(self, enrolment: Enrolment) -> None:
+        self._query("INSERT OR REPLACE INTO workers VALUES (?, ?, ?, ?, ?)", *astuple(enrolment))
+
+    def forget(self, enrolment: Enrolment) -> None:
+        self._query("DELETE FROM workers WHERE key = ?", enrolment.key)
+
+    def enrolments(self) -> list[Enrolment]:
+        rows = self._query("SELECT * FROM workers")
+        return [Enrolment(key, name, bool(lasting), end, bool(revoked)) for key, name, lasting, end, revoked in rows]
+
     def close(self) -> None:
         with self._lock:
             self._database.close()
 
-    def _query(self, statement: str, *values: str | None) -> list[Any]:
+    def _query(self, statement: str, *values: str | float | None) -> list[Any]:
         with self._lock:
             return self._database.execute(statement, values).fetchall()

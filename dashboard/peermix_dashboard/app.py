@@ -17,6 +17,7 @@ from peermix_dashboard.access import Access, Guard
 from peermix_dashboard.api import api_routes
 from peermix_dashboard.bodies import read_body
 from peermix_dashboard.checker import Checker
+from peermix_dashboard.identities import identity_routes
 
 STATIC = Path(__file__).parent / "static"
 STATUS_OF = {InputError: 422, UnknownRun: 404, NotNow: 409, QueueFull: 429}
@@ -27,6 +28,7 @@ def create_app(coordinator: Coordinator, access: Access, checker: Checker, closi
     app = FastAPI(title="peermix", version=peermix.__version__, docs_url=None, redoc_url=None)
     app.add_middleware(Guard, access=access)
     app.include_router(api_routes(coordinator, checker, closing))
+    app.include_router(identity_routes(coordinator.membership))
     app.mount("/static", StaticFiles(directory=STATIC))
 
     def explain(request: Request, error: Exception) -> Response:

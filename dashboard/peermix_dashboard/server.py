@@ -3,6 +3,7 @@
 import errno
 import socket
 import threading
+from pathlib import Path
 
 import uvicorn
 
@@ -26,9 +27,14 @@ def bind(host: str, port: int) -> socket.socket:
 
 
 class Dashboard:
-    def __init__(self, coordinator: Coordinator, access: Access, listener: socket.socket) -> None:
+    def __init__(
+        self, coordinator: Coordinator, access: Access, listener: socket.socket, https: tuple[Path, Path] | None = None
+    ) -> None:
+        """`https` is a certificate's file and its key's."""
         host, port = listener.getsockname()[:2]
-        self.url = f"http://{join_address('127.0.0.1' if host in ('0.0.0.0', '::') else host, port)}"
+        self.url = (
+            f"{'https' if https else 'http'}://{join_address('127.0.0.1' if host in ('0.0.0.0', '::') else host, port)}"
+        )
         self._checker = Checker()
         config = uvicorn.Config(
             create_app(coordinator, access, self._checker, closing=lambda: self._server.should_exit),
@@ -38,7 +44,15 @@ class Dashboard:
             log_level="warning",
             limit_concurrency=MOST_CONNECTIONS,
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+            ssl_certfile=https and https[0],
+            ssl_keyfile=https and https[1],
+            ssl_keyfile_password="none",  # or OpenSSL would ask the terminal for one
         )
+        try:
+            config.load()
+        except OSError as error:
+            files = " and ".join(map(str, https or ()))
+            raise InputError(f"{files} must be a certificate and its unencrypted key, in PEM: {error}") from None
         self._server: uvicorn.Server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), name="dashboard", daemon=True)
         self._thread.start()

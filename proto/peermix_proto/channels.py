@@ -1,11 +1,17 @@
 """Every gRPC option, with its reason. gRPC ignores a misspelt option, so they are set nowhere else."""
 
 import hmac
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
 
 import grpc
+from cryptography import x509
 
 from peermix.errors import InputError
+from peermix_proto.addresses import is_unix
+from peermix_proto.certificates import Identity, as_pem, has_issued, public_key_of, server_name
 
 MOST_WORKERS = 256
 PING_MS = 2_000
@@ -39,19 +45,66 @@ _CLIENT = {
 }
 
 
-def dial(address: str, bulk: bool = False) -> grpc.Channel:
-    return grpc.insecure_channel(address, options=_options(_CLIENT, bulk))
+@dataclass(frozen=True)
+class Caller:
+    identity: Identity
+    authority: x509.Certificate
+    expected_key: str  # the host's; so addresses need no names, and certificates no addresses
 
 
-def listen(address: str, bulk: bool = False) -> tuple[grpc.Server, int]:
-    """A server that is bound but not started, and its port. Each stream holds a thread, and more calls are refused."""
+@dataclass(frozen=True)
+class Host:
+    identity: Identity
+    trusted: Sequence[x509.Certificate]
+
+
+def dial(address: str, caller: Caller | None, bulk: bool = False) -> grpc.Channel:
+    options = _options(_CLIENT, bulk)
+    if caller is None:
+        return grpc.insecure_channel(_private(address), options)
+    credentials = grpc.ssl_channel_credentials(as_pem(caller.authority), *caller.identity.pair)
+    name = ("grpc.ssl_target_name_override", server_name(caller.expected_key))
+    # Another worker chose the address, and must not choose a scheme such as `unix:` with it.
+    return grpc.secure_channel(f"dns:///{address}", credentials, [*options, name])
+
+
+def listen(address: str, host: Callable[[], Host] | None, bulk: bool = False) -> tuple[grpc.Server, int]:
+    """A server that is bound but not started, and its port. Each stream holds a thread, and more calls are refused.
+
+    `host` is asked at each handshake, so that a new certificate or token holds at once.
+    """
     streams = 4 * MOST_WORKERS  # old and new links overlap, and a worker may host several blocks
     options = _options(_SERVER, bulk)
     server = grpc.server(ThreadPoolExecutor(streams, "grpc"), options=options, maximum_concurrent_rpcs=streams)
     try:
-        return server, server.add_insecure_port(address)
+        if host is None:
+            return server, server.add_insecure_port(_private(address))
+        return server, server.add_secure_port(address, _credentials_of(host))
     except RuntimeError:
         raise InputError(f"cannot listen on {address}: the port is in use, or the host is not this machine") from None
+
+
+def key_of_caller(context: grpc.ServicerContext, authority: x509.Certificate) -> str | None:
+    """`None` unless its certificate is from this authority. A server trusts several, for different calls."""
+    shown: Any = context.auth_context()  # its stubs have the values' type wrong
+    for pem in shown.get("x509_pem_cert", ()):
+        if has_issued(authority, certificate := x509.load_pem_x509_certificate(pem)):
+            return public_key_of(certificate)
+    return None
+
+
+def _credentials_of(host: Callable[[], Host]) -> grpc.ServerCredentials:
+    def configuration() -> grpc.ServerCertificateConfiguration:
+        now = host()
+        return grpc.ssl_server_certificate_configuration([now.identity.pair], as_pem(*now.trusted))
+
+    return grpc.dynamic_ssl_server_credentials(configuration(), configuration, require_client_authentication=True)
+
+
+def _private(address: str) -> str:
+    if not is_unix(address):
+        raise InputError(f"{address}: only Unix sockets go without TLS, and they cannot be mixed with TCP")
+    return address
 
 
 def _options(own: dict[str, int], bulk: bool) -> list[tuple[str, int]]:

@@ -1,13 +1,10 @@
 """Links that break between workers that live on, and a worker that only seems to be gone."""
 
-import socket
-import threading
-from contextlib import suppress
-
 import pytest
 
 from tests import specs
 from tests.cluster import Service, eventually
+from tests.proxy import Proxy
 
 LONG_STEP = """
 import ctypes
@@ -26,40 +23,11 @@ class LongStep(Dpsgd):
 """
 
 
-class Proxy:
-    """Stands between a worker and those that dial it."""
-
-    def __init__(self):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.behind = free.getsockname()
-        self.listener, self.connections = socket.create_server(("127.0.0.1", 0)), []
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def cut(self):
-        while self.connections:
-            with suppress(OSError):
-                self.connections.pop().shutdown(socket.SHUT_RDWR)
-
-    def _accept(self):
-        with suppress(OSError):
-            while True:
-                ends = self.listener.accept()[0], socket.create_connection(self.behind)
-                self.connections += ends
-                for direction in (ends, ends[::-1]):
-                    threading.Thread(target=self._pump, args=direction, daemon=True).start()
-
-    def _pump(self, source, target):
-        target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        with suppress(OSError):
-            while content := source.recv(2**16):
-                target.sendall(content)
-
-
 @pytest.fixture(scope="module")
 def proxy():
     proxy = Proxy()
     yield proxy
-    proxy.listener.close()
+    proxy.close()
 
 
 @pytest.fixture(scope="module")
@@ -69,13 +37,7 @@ def service(tmp_path_factory, proxy):
     service = Service(folder, workers=1)
     service.environment["PEERMIX_PLUGINS"] = str(folder / "long_step.py")
     with service:
-        addresses = [
-            "--listen",
-            f"127.0.0.1:{proxy.behind[1]}",
-            "--advertise",
-            f"127.0.0.1:{proxy.listener.getsockname()[1]}",
-        ]
-        service.start_workers("w1", options=addresses)
+        service.start_workers("w1", options=proxy.worker_options)
         yield service
 
 

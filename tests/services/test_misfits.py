@@ -1,8 +1,9 @@
-"""Workers that do not fit in. Their runs fail with the cause."""
+"""Workers that do not fit in. They are named, with the cause."""
 
 import re
 
 from tests import specs
+from tests.cluster import eventually
 from tests.datafiles import write_mnist
 
 
@@ -20,7 +21,6 @@ def test_a_worker_that_advertises_anothers_address_is_named(service):
     arguments = ["--coordinator", f"127.0.0.1:{service.grpc_port}", "--listen", "127.0.0.1:0", "--advertise", taken]
     service.spawn("copy", ["worker", *arguments, "--name", "copy"], PEERMIX_JOIN_TOKEN=service.join_token)
     service.wait_for_workers(len(service.workers) + 1)
-    summary = service.wait(service.start(specs.UNHURRIED), seconds=60)
-    assert summary["status"] == "failed"
-    assert f"worker copy at {taken}" in summary["error"]
-    assert "--advertise" in summary["error"]
+    warning = rf"cannot reach worker copy at {taken} \(another worker answers there\).*--advertise"
+    assert eventually(lambda: all(re.search(warning, service.log(name)) for name in ("coordinator", "copy")))
+    assert service.finish(specs.quadratic())["workers"] == len(service.workers) + 1  # it dials out

@@ -156,7 +156,7 @@ def test_a_worker_needs_the_join_token(service):
     assert refused.returncode == 2
     assert "wrong join token" in refused.stderr
     assert len(service.get("workers")) == 2
-    assert eventually(lambda: is_healthy(address))
+    assert eventually(lambda: is_healthy(address, service.join_token))
 
 
 def test_run_on_follows_and_fetches(service, tmp_path):

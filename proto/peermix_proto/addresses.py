@@ -12,7 +12,7 @@ def is_unix(address: str) -> bool:
     return address.startswith("unix:")
 
 
-def split(address: str, option: str) -> tuple[str, int]:
+def split(address: str, option: str = "the address") -> tuple[str, int]:
     try:
         parts = urlsplit(f"//{address}")
         if parts.hostname and parts.port is not None and not parts.path:
