@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP_FLAGS ?=
+BASELINE ?= ../shared/bench/gloo_baseline.py
+CIFAR10 ?= $(error set CIFAR10 to a folder of its images, as `image-folder` reads them)
 
 .PHONY: demo test lint bench proto
 
@@ -17,7 +19,12 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev
-	$(BIN)/python benchmarks/ring.py $(BENCH_FLAGS)
+	$(BIN)/python benchmarks/ring.py --baseline $(BASELINE) --interfaces cluster 8 simulator rest containers
+	$(BIN)/python benchmarks/suite.py --cifar10 $(CIFAR10)
+	$(BIN)/python benchmarks/methods.py
+	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/links.py
+	$(BIN)/python benchmarks/networks.py
 
 proto: .venv/.dev
 	PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -I proto --python_out=proto --grpc_python_out=proto \

@@ -63,8 +63,7 @@ def by_command(document: Document, *options: str) -> Rows:
 def by_library(document: Document) -> Rows:
     import peermix
 
-    result = peermix.simulate(document, progress=False)
-    assert result.finished, result.summary["error"]
+    result = peermix.simulate(document)
     return result.metrics
 
 
@@ -86,7 +85,6 @@ def service(workers: int) -> Iterator[Service]:
 def containers(workers: int, *folders: Path) -> Iterator[Api]:
     """The compose stack. Its workers find each folder under the same path as this process does."""
     import docker
-
     from tests.containers.stack import Stack
 
     with tempfile.NamedTemporaryFile("w", suffix=".json") as override:

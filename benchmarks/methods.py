@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import median
 
 import torch
-from ring import DEBIAN_DATA
+from interfaces import FASHION_MNIST
 from torch import nn
 
 from peermix.documents import load_spec
@@ -75,7 +75,7 @@ def compare(method: str, options: argparse.Namespace) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--data", type=Path, default=DEBIAN_DATA)
+    parser.add_argument("--data", type=Path, default=FASHION_MNIST)
     parser.add_argument("--width", type=int, default=512)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--only", default="", help="a part of a method's name")

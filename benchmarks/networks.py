@@ -14,11 +14,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
-from ring import DEBIAN_DATA
+from interfaces import FASHION_MNIST
 
 from peermix.results.folder import ResultFolder
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.cluster import Service, eventually
 
 TARGET = 0.83
@@ -95,7 +93,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (straggler, crash, memory)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--data", type=Path, default=DEBIAN_DATA)
+    parser.add_argument("--data", type=Path, default=FASHION_MNIST)
     options = parser.parse_args()
     for name in options.parts:
         parts[name](options.data.resolve())

@@ -15,13 +15,10 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import suppress
 from pathlib import Path
 from statistics import mean, median
 
-import psutil
-
-SAMPLE_SECONDS = 0.25
+from interfaces import PEERMIX, peak_memory
 
 
 def baseline(script: Path, p: float, trials: int) -> dict[str, float]:
@@ -34,16 +31,10 @@ def peermix(p: float, seeds: int) -> dict[str, float]:
     settings = [f"cases={{attacked: {attacked}}}", f"grid.topology.p={p}", "grid.optimizer.lr=0.001", f"seeds={seeds}"]
     settings += ["figures={sd: {kind: lines, x: topology.p, y: sd}}"]
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "peermix_cli", "sweep", "topology", "--out", out]
-        began, peak = time.perf_counter(), 0
-        sweep = psutil.Popen([*command, *(f"--set={each}" for each in settings)], stdout=subprocess.DEVNULL)
-        while sweep.poll() is None:
-            with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
-                peak = max(peak, sum(each.memory_full_info().pss for each in (sweep, *sweep.children(recursive=True))))
-                sweep.wait(SAMPLE_SECONDS)
+        command = [*PEERMIX, "sweep", "topology", "--out", out]
+        began = time.perf_counter()
+        peak = peak_memory([*command, *(f"--set={each}" for each in settings)])
         seconds = time.perf_counter() - began
-        if sweep.returncode:
-            sys.exit(f"peermix sweep exited with {sweep.returncode}")
         with Path(out, "results.csv").open(newline="") as file:
             errors = [float(row["sd"]) for row in csv.DictReader(file)]
     return {"trials_per_second": len(errors) / seconds, "sd": mean(errors), "memory": peak}
@@ -69,7 +60,7 @@ def main() -> None:
     print("|---" * 7 + "|")
     for (p, program), each in rates.items():
         runs, ratio = results[p, program], median(each) / median(rates[p, "baseline"])
-        memory = "" if program == "baseline" else f"{max(run['memory'] for run in runs) / 2**20:,.0f} MiB"
+        memory = "" if program == "baseline" else f"{max(run['memory'] for run in runs):,.0f} MiB"
         spread = f"{min(each):.1f}–{max(each):.1f}"
         print(f"| {p:g} | {program} | {median(each):.1f} | {spread} | {ratio:.1f}x | {runs[-1]['sd']:.3g} | {memory} |")
 
