@@ -108,7 +108,7 @@ class Exchange(Protocol):
     def mailroom(self) -> Mailroom: ...
 
     def post(self, message: Tensors) -> None:
-        """Start to broadcast row i to agent i's neighbours. The tensors must not change until `collect`."""
+        """Start to broadcast row i, as it is now, to agent i's neighbours."""
 
     def collect(self) -> Tensors:
         """Wait for the neighbours. The block's own rows come first."""

@@ -15,7 +15,5 @@ class Dpsgd(Algorithm):
 
     def step(self, agents: Agents, exchange: Exchange, state: Memory) -> None:
         exchange.post({"x": agents.x})
-        gradient = agents.gradient()
-        pull = agents.pull(exchange.inbox(exchange.collect()["x"]))
-        agents.descend(gradient)
-        agents.x += pull
+        agents.learn()
+        agents.mix(exchange.inbox(exchange.collect()["x"]), 1.0)

@@ -26,8 +26,8 @@ class GradientTracking(Algorithm):
         agents.descend(y.clone())
         exchange.post({"x": x, "y": y})
         heard = exchange.collect()
-        x += agents.pull(exchange.inbox(heard["x"]))
-        y += agents.pull(exchange.inbox(heard["y"]))
+        agents.mix(exchange.inbox(heard["x"]), 1.0)
+        exchange.inbox(heard["y"]).add_weighted_pull(y, 1.0)
 
     def repair(self, agents: Agents, exchange: Exchange, state: Memory, restarted: bool) -> None:
         """A message that only one end used has changed Σ y_i, so tracking begins anew."""

@@ -5,12 +5,12 @@ import torch
 from torch import Tensor
 
 from peermix.arrays import Floats, Memory
-from peermix.engine.agents import BlockAgents
 from peermix.engine.broadcast import Broadcast
 from peermix.engine.courier import Courier
 from peermix.engine.routes import Routes, grouped
 from peermix.engine.scene import AttackScene
 from peermix.engine.screen import Screen, spoil
+from peermix.placement import Block
 from peermix.spec import ResolvedSpec
 from peermix.state import Stateful
 
@@ -20,19 +20,19 @@ class Attackers(Stateful):
 
     saved = ("_scene", "_memory")
 
-    def __init__(self, spec: ResolvedSpec, agents: BlockAgents, courier: Courier, screen: Screen) -> None:
+    def __init__(self, spec: ResolvedSpec, block: Block, courier: Courier, screen: Screen) -> None:
         assert spec.adversary is not None
-        self._attack, self._agents, self._courier, self._screen = spec.adversary.attack, agents, courier, screen
-        self._block, self._shares_steps = agents.block, self._attack.adapts and spec.aggregator.reads_steps
-        self._scene = AttackScene(spec, agents.block)
+        self._attack, self._courier, self._screen = spec.adversary.attack, courier, screen
+        self._block, self._shares_steps = block, self._attack.adapts and spec.aggregator.reads_steps
+        self._scene = AttackScene(spec, block)
         self._memory: Memory = {}
-        self._hosts = agents.block.placement.attackers_ranks
+        self._hosts = block.placement.attackers_ranks
         self._routes: Routes | None = None
         self.told: Tensor | None = None  # this round's lies, a row for each lying edge of the whole graph
 
-    def with_lies(self, table: Tensor, routes: Routes, broadcast: Broadcast) -> Tensor:
+    def with_lies(self, table: Tensor, routes: Routes, broadcast: Broadcast, own_steps: Floats) -> Tensor:
         """The table, followed by a row for each lying edge into the block."""
-        scene, rank, steps = self._scene, self._block.rank, self._everyones_steps()
+        scene, rank, steps = self._scene, self._block.rank, self._everyones_steps(own_steps)
         if routes is not self._routes:
             self._address(routes)
         if rank in self._hosts:
@@ -66,9 +66,9 @@ class Attackers(Stateful):
         self._lies_to = grouped(told, destinations[told])
         self._rows_from = grouped(np.arange(len(heard)), origins[heard])
 
-    def _everyones_steps(self) -> Floats:
+    def _everyones_steps(self, own: Floats) -> Floats:
         """An attacker that copies its victims' rule is even told the private numbers that the rule reads."""
-        rank, own, placement = self._block.rank, self._agents.steps, self._block.placement
+        rank, placement = self._block.rank, self._block.placement
         if not self._shares_steps or placement.workers == 1:
             return own
         phase, steps = self._courier.phase("steps"), np.zeros(placement.agents)

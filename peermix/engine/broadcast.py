@@ -28,7 +28,7 @@ class Broadcast:
         enclosures: Enclosures | None = None,
     ) -> None:
         self._phase, self._routes = phase, routes
-        self.table, self.resting = message, list(resting)
+        self.resting = list(resting)
         self.received: dict[int, Sequence[Letter]] = {}  # from each partner whose rows were admitted
         self.unheard: list[Indices] = []  # rows
         enclosures = enclosures or {}
@@ -39,15 +39,14 @@ class Broadcast:
             for rank in ranks:
                 if enclosures.get(rank):
                     phase.send([rank], letters=[letter, *enclosures[rank]], resting=resting)
+        self.table = {name: part.new_empty(routes.broadcasts, *part.shape[1:]) for name, part in message.items()}
+        for name, part in message.items():
+            self.table[name][: len(part)] = part
 
     def collect(self, screen: Screen) -> Tensors:
-        routes, own = self._routes, self.table
-        if len(routes.remote):
-            self.table = {name: part.new_empty(routes.broadcasts, *part.shape[1:]) for name, part in own.items()}
-            for name, part in own.items():
-                self.table[name][: len(part)] = part
-            if len(routes.mute_rows):
-                spoil(self.table, routes.mute_rows)
+        routes = self._routes
+        if len(routes.mute_rows):
+            spoil(self.table, routes.mute_rows)
         for rank in routes.partners:
             parcel, rows = self._phase.receive(rank), routes.rows_from.get(rank)
             if parcel and parcel.letters:

@@ -50,7 +50,7 @@ class BlockExchange(Stateful):
     def follow(self, spec: ResolvedSpec, round: int) -> None:
         """Take up a spec's topology and adversary."""
         self._timetable = Timetable(spec, self.block)
-        self._attackers = spec.adversary and Attackers(spec, self._agents, self.courier, self.screen)
+        self._attackers = spec.adversary and Attackers(spec, self.block, self.courier, self.screen)
         if self.audit:
             self.audit.follow(spec, self.block)
         self.turn_to(round)
@@ -75,7 +75,7 @@ class BlockExchange(Stateful):
         reached = self._reached()
         edges = self.routes.edges_out if reached is None else np.count_nonzero(reached)
         self.bytes_sent += edges * sum(part.nbytes // part.shape[0] for part in message.values())
-        phase = self.courier.phase("broadcast")
+        phase, self._steps = self.courier.phase("broadcast"), self._agents.steps.copy()  # those that led to the message
         self._broadcast = Broadcast(phase, self.routes, message, self._resting(), version, enclosed)
         return self._broadcast
 
@@ -84,7 +84,7 @@ class BlockExchange(Stateful):
 
     def inbox(self, table: Tensor) -> Inbox:
         routes, broadcast, edges = self.routes, self._broadcast, self.routes.edges
-        heard = self._attackers.with_lies(table, routes, broadcast) if self._attackers else table
+        heard = self._attackers.with_lies(table, routes, broadcast, self._steps) if self._attackers else table
         if (silent := broadcast.silent_edges()) is not None:
             edges = without(edges, silent)
         edges = self.screen.sound_edges(heard, edges, routes, self.courier.round)
@@ -94,7 +94,7 @@ class BlockExchange(Stateful):
             self.unsigned_rows = unsigned[(unsigned >= len(self.block)) & (unsigned < len(table))].tolist()
             self.bytes_sent += self.audit.bytes_last_round
         broadcast.table = {}
-        return Inbox(heard, edges, self._agents.steps)
+        return Inbox(heard, edges, self._steps)
 
     def blank_inbox(self, like: Tensor) -> Inbox:
         """A narrow inbox of zeros, which involves no neighbour."""

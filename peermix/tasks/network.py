@@ -1,13 +1,14 @@
 """One `nn.Module` that any number of agents take turns in."""
 
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import torch
 from torch import Tensor, nn
 
 from peermix.arrays import Tensors
 from peermix.errors import InputError
-from peermix.tasks.fast_linear import accelerate
+from peermix.tasks.fast_linear import OneDnnLinear, accelerate
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class Network:
     """An agent's numbers are copied in before each use.
 
     Every agent therefore computes on the same shapes at the same addresses, which keeps its bits independent of its
-    row in the block. Rows may be longer than this architecture needs.
+    row in the block. Only oneDNN, to which addresses make no difference, reads weights where they lie.
+    Rows may be longer than this architecture needs.
 
     Frozen parameters stay here, and are in no agent's row. Nor are the statistics of a frozen batch norm, which keeps
     to eval mode.
@@ -48,6 +50,10 @@ class Network:
         self._flat = nn.utils.parameters_to_vector(self._trainable).detach()
         nn.utils.vector_to_parameters(self._flat, self._trainable)
         self.initial = self._flat.clone()
+        in_place = {id(layer.weight) for layer in module.modules() if type(layer) is OneDnnLinear}
+        self._in_place = [(each, columns) for each, columns in self._columns() if id(each) in in_place]
+        bounds = [0, *(end for _, columns in self._in_place for end in (columns.start, columns.stop)), len(self._flat)]
+        self._copied = [slice(*ends) for ends in zip(bounds[::2], bounds[1::2], strict=True)]
         self.initial_buffers = self._flat.new_empty(
             sum(buffer.numel() for buffer in self._buffers), dtype=torch.float64
         )
@@ -56,7 +62,10 @@ class Network:
     def load(self, parameters: Tensor, buffers: Tensor, training: bool) -> None:
         if self._training != training:
             self._set_mode(training)
-        self._flat.copy_(parameters[: len(self._flat)])
+        for columns in self._copied:
+            self._flat[columns] = parameters[columns]
+        for weight, columns in self._in_place:
+            weight.data = parameters[columns].float().view_as(weight)
         for buffer, values in self._beside_buffers(buffers):
             buffer.data.copy_(values)  # unseen by autograd, which may hold another agent's pass
 
@@ -71,15 +80,14 @@ class Network:
 
     def layers(self) -> list[Layer]:
         weights = {id(each.weight) for each in self.module.modules() if isinstance(each, nn.Linear | nn.Conv2d)}
-        layers, start = [], 0
-        for parameter in self._trainable:
-            if id(parameter) in weights:
-                layers.append(Layer(slice(start, start + parameter.numel()), fan_in=parameter[0].numel()))
-            start += parameter.numel()
-        return layers
+        return [Layer(columns, fan_in=each[0].numel()) for each, columns in self._columns() if id(each) in weights]
 
     def state_dict(self) -> Tensors:
         return {name: tensor.to("cpu", copy=True) for name, tensor in self.module.state_dict().items()}
+
+    def _columns(self) -> list[tuple[nn.Parameter, slice]]:
+        ends = pairwise(accumulate((each.numel() for each in self._trainable), initial=0))
+        return [(each, slice(*own)) for each, own in zip(self._trainable, ends, strict=True)]
 
     def _set_mode(self, training: bool) -> None:
         self._training = training

@@ -30,9 +30,9 @@ class Shard:
     def positions(self, tick: int) -> Indices:
         shuffle, position = divmod(tick - 1, self._passes * self._size // self.batch_size)
         if shuffle != self._shuffle:
-            passes = np.tile(np.arange(self._size), (self._passes, 1))
+            passes = np.arange(self._size)[None].repeat(self._passes, 0)
             rng = generator(self._seed, "order", self._agent, shuffle)
-            self._shuffle, self._order = shuffle, rng.permuted(passes, axis=1).ravel()
+            self._shuffle, self._order = shuffle, rng.permuted(passes, axis=1, out=passes).ravel()
         return self._order[position * self.batch_size : (position + 1) * self.batch_size]
 
     def select(self, chosen: Tensor) -> tuple[Tensor, Tensor]:

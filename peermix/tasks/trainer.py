@@ -101,7 +101,11 @@ class Trainer(Learner):
         return {f"average_model_{name}": each for name, each in scores.items()}
 
     def test_outputs(self, x: Tensor) -> Tensor:
-        return torch.stack([self._test_outputs(*each) for each in zip(self.whole_state(x), self._agents, strict=True)])
+        states, outputs = self.whole_state(x), list[Tensor]()
+        for row, agent in enumerate(self._agents):
+            as_before = row and self.start_alike and torch.equal(states[row], states[row - 1])  # as in round 0
+            outputs.append(outputs[-1] if as_before else self._test_outputs(states[row], agent))
+        return torch.stack(outputs)
 
     def score(self, outputs: Tensor) -> Tensors:
         return self.holdings.score(outputs)

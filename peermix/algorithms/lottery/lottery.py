@@ -121,12 +121,9 @@ class Lottery(Algorithm):
             searchers.learn(agents.round)
 
     def _train(self, agents: Agents, exchange: Exchange, kept: Tensor) -> None:
-        values = agents.x.gather(1, columns := kept.expand(len(agents.x), -1))
-        exchange.post({"x": values})
-        gradient = agents.gradient()
-        pull = agents.pull(exchange.inbox(exchange.collect()["x"]))
-        agents.descend(gradient)
-        agents.x.scatter_add_(1, columns, pull)
+        exchange.post({"x": agents.x.gather(1, columns := kept.expand(len(agents.x), -1))})
+        agents.learn()
+        agents.x.scatter_add_(1, columns, agents.pull(exchange.inbox(exchange.collect()["x"])))
 
 
 def _pruned(agents: Agents) -> Pruned:
