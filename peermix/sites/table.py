@@ -30,6 +30,8 @@ class OwnTable(Records):
         self._test, self._label, self._numeric_label = test, data.label, numeric_label
         self._source = source = _with_own_columns(data.as_csv(path), data.label)
         self._train, self._held_out = read_labelled(source, data.label), None
+        if key_of(data.label) in map(key_of, self._train[data.label].texts):
+            raise _no_label(data.label) from InputError(f"{path} seems to have no header")
         if not test:
             self._train, self._held_out = set_test_aside(self._train, data.label, numeric_label, source)
         require_enough(len(self._train), None if self._held_out is None else len(self._held_out))
@@ -104,6 +106,10 @@ class OwnTable(Records):
         return Categorical(agreed.name, agreed.categories)
 
 
+def _no_label(label: str) -> Tellable:
+    return Tellable(f"its table has no column {quoted(label)}")
+
+
 def _with_own_columns(source: Csv, label: str) -> Csv:
     """Its `ignore` and `categorical` may name columns that only other sites have."""
     lines = io.StringIO(read_text(source)).readlines()
@@ -115,7 +121,7 @@ def _with_own_columns(source: Csv, label: str) -> Csv:
                 f"{source.path}: {quoted(label)} is on line {header.end}, below what looks like the header"
             )
     except InputError as error:
-        raise Tellable(f"its table has no column {quoted(label)}") from error
+        raise _no_label(label) from error
     own = set(map(key_of, header.names))
     return source.replace(
         **{

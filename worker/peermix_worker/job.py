@@ -84,8 +84,6 @@ class Job:
     def _commit(self, commit: wire.Commit) -> None:
         """A coordinator that comes back repeats its last one."""
         if commit.view > self._view and commit.round:
-            if commit.members:
-                self.views.links(commit.view).members = commit.members
             if not self._may_start.is_set():
                 self._first = commit
             if self._may_start.is_set() or self._assignment.rejoining:
