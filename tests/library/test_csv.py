@@ -74,6 +74,12 @@ def test_a_file_as_people_save_it_gives_the_clean_result(load, how):
         assert str(found.encoding).lower() == str(clean.encoding).lower()
 
 
+def test_categories_that_look_alike_are_one(load):
+    towns = ["New York", "New\u00a0York", "New  York", "New\tYork", "Oslo"]
+    train, _ = load("town,label\n" + "".join(f"{town},{label}\n" for town in towns * 3 for label in "ab"))
+    assert train.encoding.features[0].categories == ("New York", "Oslo")
+
+
 MANY = "code,x,label\n" + "".join(f"p{n},{n},{n % 2}\n" for n in range(1500))
 REFUSED = {
     "line 2: is not UTF-8 text.*encoding: cp1252": (CLEAN.encode("cp1252"), {}),

@@ -16,13 +16,13 @@ LONGEST_QUOTED, MOST_LISTED = 40, 30
 
 
 def tidy(text: str) -> str:
-    """macOS stores an accent apart from its letter."""
-    return text.strip() if text.isascii() else unicodedata.normalize("NFC", text).strip()
+    """Texts that look alike become equal: pasted ones have no-break spaces, and macOS stores an accent apart."""
+    return " ".join((text if text.isascii() else unicodedata.normalize("NFC", text)).split())
 
 
 def key_of(name: str) -> str:
     """Columns' names match whatever their case and spacing."""
-    return " ".join(tidy(name).casefold().split())
+    return tidy(name).casefold()
 
 
 def quoted(text: str) -> str:
