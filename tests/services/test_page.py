@@ -291,7 +291,7 @@ def test_a_diverged_run_draws(page, service):
     summary = service.wait(service.start(spec))
     open_dashboard(page, service)
     expect(page.locator("#run-status")).to_have_text("diverged")
-    expect(page.get_by_role("alert")).to_have_text(summary["error"])
+    expect(page.get_by_role("alert")).to_have_text(summary["error"].replace("`", ""))
     expect(chart(page, "Loss")).to_contain_text(re.compile(r"e[23]\d\d"))
     expect(chart(page, "Loss").get_by_role("button", name="log")).to_have_attribute("aria-pressed", "true")
     eventually(

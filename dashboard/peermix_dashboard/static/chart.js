@@ -84,12 +84,12 @@ export class Chart {
     const curves = content.curves.map((curve) => trace(curve, frame));
     const spread = (content.spread?.() ?? []).filter(({ row }) => across(row) !== null);
     const paths = content.paths?.() ?? [];
-    const values = [
-      ...curves.flatMap((curve) => curve.values),
-      ...spread.filter(({ row }) => inView(across(row))).flatMap((point) => point.values),
-    ];
+    const bands = spread.filter(({ row }) => inView(across(row))).map((point) => point.values);
+    const values = [...curves.flatMap((curve) => curve.values), ...bands.flatMap((band) => band.slice(1))];
     const logarithmic = this.#logarithmic ?? (content.logarithmic || hasExploded(values));
-    const scale = valueScale(values, logarithmic, content.format);
+    // Among many agents one is always next to zero, which would flatten a logarithmic curve.
+    const least = bands.map((band) => band[0]).filter((value) => !logarithmic || value < 0);
+    const scale = valueScale([...values, ...least], logarithmic, content.format);
     this.#stale = false;
     this.#drawn = {
       curves,

@@ -76,10 +76,10 @@ function runLink({ summary }, index) {
   return link;
 }
 
-function showNames(parent, tag, first = []) {
-  syncList(parent, [...first, ...feeds], {
-    key: (feed) => `${feeds.indexOf(feed)} ${feed?.summary.id}`,
-    create: (feed) => (feed ? element(tag, "", runLink(feed, feeds.indexOf(feed))) : element("td")),
+function showNames(parent, tag, title) {
+  syncList(parent, title ? [title, ...feeds] : feeds, {
+    key: (each) => (each === title ? title : `${feeds.indexOf(each)} ${each.summary.id}`),
+    create: (each) => element(tag, "", each === title ? title : runLink(each, feeds.indexOf(each))),
   });
 }
 
@@ -114,11 +114,11 @@ export function showComparison(shown) {
   document.title = `${formatQuantity(feeds.length, "run")} compared · peermix`;
   setText(byId("compare-title"), `${formatQuantity(feeds.length, "run")} compared`);
   showNames(byId("compared"), "li");
-  showNames(byId("compare-names"), "th", [null]);
+  showNames(byId("differences-heading"), "th", differing.length ? "Where the specs differ" : "The specs are the same");
+  showNames(byId("outcomes-heading"), "th", "Last values");
   board.show(feeds, charts);
   showRows(byId("differences"), differing);
   showRows(byId("outcomes"), outcomes());
-  setText(byId("differences-title"), differing.length ? "Where the specs differ" : "The specs are the same");
 }
 
 byId("compare-save").addEventListener("click", saveTable);

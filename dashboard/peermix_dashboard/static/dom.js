@@ -15,8 +15,9 @@ export function setText(node, text) {
 }
 
 export function showMessage(node, message) {
-  node.hidden = !message;
-  setText(node, message ?? "");
+  const text = message || "";
+  node.hidden = !text;
+  if (node.dataset.message !== text) node.replaceChildren(...withCode((node.dataset.message = text)));
 }
 
 export function button(label, className, onClick) {

@@ -172,7 +172,8 @@ export class NetworkCanvas {
   #paintLink(ctx, from, to, withArrow) {
     const middle = [this.#size.width / 2, this.#size.height / 2];
     const length = Math.hypot(to[0] - from[0], to[1] - from[1]) / Math.min(...middle);
-    const bow = Math.min(Math.max(0.3 * (length - 0.5), 0), 0.22);
+    const straight = Math.max(0.5, (2 * Math.PI) / this.#points.size); // next-door neighbours on a circle
+    const bow = Math.min(Math.max(0.3 * (length - straight), 0), 0.22);
     const control = middle.map((centre, axis) => (1 - bow) * ((from[axis] + to[axis]) / 2) + bow * centre);
     ctx.beginPath();
     ctx.moveTo(...from);

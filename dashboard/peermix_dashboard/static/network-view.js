@@ -10,7 +10,7 @@ import { NetworkCanvas } from "./network-canvas.js";
 import { agentColour, RAMP_GRADIENT } from "./palette.js";
 import { extent, firstFrom } from "./series.js";
 
-const MOST_COLOURINGS = 4;
+const MOST_COLOURINGS = 3;
 const REST_FACTOR = 10; // times as long as a graph took to fetch, before the next one of a live run
 
 const area = byId("network");

@@ -3,12 +3,12 @@
 import { meanOf, pathsOf, rowsWith, spreadOf, valueOf } from "./agent-values.js";
 import { metric, metricsIn } from "./metrics.js";
 
-const STYLES = [
-  { colour: "curve-0", dash: "solid" },
-  { colour: "curve-1", dash: "dashed" },
-  { colour: "curve-2", dash: "dotted" },
-  { colour: "curve-3", dash: "dashed" },
-];
+const STYLES = {
+  mean: { colour: "curve-0", dash: "solid" },
+  worst: { colour: "curve-1", dash: "dashed" },
+  "average model": { colour: "curve-2", dash: "dotted" },
+  ensemble: { colour: "curve-3", dash: "dashed" },
+};
 
 function agentCurves(rows, key, agent) {
   if (agent === null || !rows.length) return [];
@@ -18,9 +18,9 @@ function agentCurves(rows, key, agent) {
 function familyChart(members, { rows, agentRows }, agent) {
   const { family, title, format, logarithmic } = members[0];
   const own = rowsWith(agentRows, family);
-  const curves = members.map(({ key, variant }, index) => ({
+  const curves = members.map(({ key, variant }) => ({
     name: variant ?? (own.length || members.length > 1 ? "mean" : ""),
-    ...STYLES[index],
+    ...STYLES[variant ?? "mean"],
     rows,
     value: (row) => row[key],
   }));
