@@ -109,15 +109,21 @@ def cpu_seconds(processes: list[psutil.Process]) -> float:
     return sum(sum(each.cpu_times()[:2]) for each in processes if each.is_running())
 
 
-def watch_training(service: Service, id: str, window: float) -> tuple[float, float, float]:
-    """Rounds a second, and the cores that the browser and the coordinator take."""
+def watch_training(service: Service, id: str, window: float) -> tuple[float, ...]:
+    """Rounds a second, and the cores that the browser, the coordinator and the workers take."""
     browser = [each for each in psutil.Process().children(recursive=True) if "chrom" in each.name()]
-    groups = (browser, [psutil.Process(service.coordinator.pid)])
+    workers = [psutil.Process(each.pid) for each in service.workers.values()]
+    groups = (browser, [psutil.Process(service.coordinator.pid)], workers)
     before, first = list(map(cpu_seconds, groups)), service.get(f"runs/{id}")
     time.sleep(window)
     after, last = list(map(cpu_seconds, groups)), service.get(f"runs/{id}")
     speed = (last["round"] - first["round"]) / (last["seconds"] - first["seconds"])
-    return speed, (after[0] - before[0]) / window, (after[1] - before[1]) / window
+    return speed, *((end - start) / window for start, end in zip(before, after, strict=True))
+
+
+def percentage(shares: list[float]) -> str:
+    """Their mean, with its standard error."""
+    return f"{mean(shares):+.1%} ± {100 * stdev(shares) / len(shares) ** 0.5:.1f}"
 
 
 def report_slowdown(browser: Browser, service: Service, id: str, pairs: int, window: float) -> None:
@@ -129,13 +135,15 @@ def report_slowdown(browser: Browser, service: Service, id: str, pairs: int, win
         opened.append(watch_training(service, id, window))
         page.close()
         time.sleep(0.5)
-    losses = [100 * (1 - with_page[0] / without[0]) for without, with_page in zip(closed, opened, strict=True)]
-    speed, in_browser, in_coordinator = map(mean, zip(*opened, strict=True))
-    more = in_coordinator - mean(each[2] for each in closed)
+    both = list(zip(closed, opened, strict=True))
+    wall = [old[0] / new[0] - 1 for old, new in both]
+    cpu = [(new[3] / new[0]) / (old[3] / old[0]) - 1 for old, new in both]
+    in_browser, in_coordinator = ([new[group] - old[group] for old, new in both] for group in (1, 2))
     print(
-        f"slowdown with {len(service.workers)} of {os.cpu_count()} cores training: "
-        f"{mean(losses):.1f}% ± {stdev(losses) / pairs**0.5:.1f} at {speed:.0f} rounds/s; "
-        f"the browser takes {in_browser:.1%} of a core, and the coordinator {more:+.1%}",
+        f"an open page, with {len(service.workers)} of {os.cpu_count()} cores training "
+        f"at {mean(old[0] for old in closed):.0f} rounds/s:\n"
+        f"  a round takes {percentage(wall)} in wall time, and {percentage(cpu)} in the workers' CPU time\n"
+        f"  of a core, the browser takes {percentage(in_browser)} and the coordinator {percentage(in_coordinator)}",
         flush=True,
     )
 
