@@ -14,6 +14,7 @@ import tempfile
 import threading
 import time
 from bisect import bisect_left
+from contextlib import suppress
 from pathlib import Path
 from statistics import mean, median, stdev
 
@@ -53,6 +54,29 @@ IS_DRAWN = """() => /^[1-9]/.test(document.querySelector(".plot")?.ariaLabel ?? 
     && /link/.test(document.getElementById("network-facts").textContent)"""
 
 
+class CpuClock:
+    """CPU seconds since it was made."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._before = self._by_process()
+
+    def read(self) -> list[float]:
+        """The browser's, the coordinator's and the workers'."""
+        spent = {pid: seconds - self._before.get(pid, 0) for pid, seconds in self._by_process().items()}
+        coordinator = spent.pop(self._service.coordinator.pid)
+        workers = sum(spent.pop(each.pid) for each in self._service.workers.values())
+        return [sum(spent.values()), coordinator, workers]
+
+    def _by_process(self) -> dict[int, float]:
+        ours, seconds = {each.pid for each in self._service.processes}, {}
+        for each in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):  # a closed page's
+                if each.pid in ours or "chrom" in each.name():
+                    seconds[each.pid] = sum(each.cpu_times()[:2])
+        return seconds
+
+
 def open_page(browser: Browser, service: Service, id: str) -> tuple[Page, float]:
     """With an empty cache. Also the seconds from the first request until the curves and the network are drawn."""
     page = browser.new_page(viewport={"width": 1500, "height": 1000})
@@ -67,9 +91,10 @@ def open_page(browser: Browser, service: Service, id: str) -> tuple[Page, float]
 def report_opening(what: str, browser: Browser, service: Service, id: str) -> None:
     times = []
     for _ in range(3):
+        clock = CpuClock(service)
         page, seconds = open_page(browser, service, id)
+        times.append(f"{seconds:.2f} s (CPU {sum(clock.read()):.2f} s)")
         page.close()
-        times.append(f"{seconds:.2f} s")
     print(f"opening {what}: {', '.join(times)}", flush=True)
 
 
@@ -105,20 +130,13 @@ def report_latency(browser: Browser, service: Service, id: str) -> None:
     print(f"from a metric to the page: median {median(delays):.2f} s, most {max(delays):.2f} s, of {len(rows)} rows")
 
 
-def cpu_seconds(processes: list[psutil.Process]) -> float:
-    return sum(sum(each.cpu_times()[:2]) for each in processes if each.is_running())
-
-
 def watch_training(service: Service, id: str, window: float) -> tuple[float, ...]:
     """Rounds a second, and the cores that the browser, the coordinator and the workers take."""
-    browser = [each for each in psutil.Process().children(recursive=True) if "chrom" in each.name()]
-    workers = [psutil.Process(each.pid) for each in service.workers.values()]
-    groups = (browser, [psutil.Process(service.coordinator.pid)], workers)
-    before, first = list(map(cpu_seconds, groups)), service.get(f"runs/{id}")
+    clock, first, began = CpuClock(service), service.get(f"runs/{id}"), time.perf_counter()
     time.sleep(window)
-    after, last = list(map(cpu_seconds, groups)), service.get(f"runs/{id}")
+    spent, last, passed = clock.read(), service.get(f"runs/{id}"), time.perf_counter() - began
     speed = (last["round"] - first["round"]) / (last["seconds"] - first["seconds"])
-    return speed, *((end - start) / window for start, end in zip(before, after, strict=True))
+    return speed, *(seconds / passed for seconds in spent)
 
 
 def percentage(shares: list[float]) -> str:

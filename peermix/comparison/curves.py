@@ -117,5 +117,5 @@ def _label_ticks(axis: Axis, key: str) -> None:
     write = format_number if key == "seconds" else metric(key).format
     style.plain_log_ticks(axis)
     if axis.get_scale() == "linear":
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=key == "round"))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=key == "round"))
     axis.set_major_formatter(lambda value, _: write(value))

@@ -68,7 +68,8 @@ def test_agents_numbers_average_to_the_metrics(tmp_path):
     assert [own["round"] for _, own in pairs if "accuracy" in own["values"]] == [0, 6, 12]
     for row, own in pairs:
         assert {key: np.mean(each) for key, each in own["values"].items()} == pytest.approx(
-            {key: row[key] for key in ("loss", "consensus", "accuracy") if key in row}, rel=1e-5
+            {key: row[key] for key in ("loss", "consensus", "accuracy", "balanced_accuracy", "auc") if key in row},
+            rel=1e-5,
         )
 
 
