@@ -11,6 +11,7 @@ def device_for(name: str, rank: int) -> torch.device:
         return torch.device(name)
     if not torch.cuda.is_available():
         raise InputError(f"device: is `{name}`, but PyTorch {torch.__version__} finds no GPU here")
+    torch.backends.cudnn.allow_tf32 = False  # convolutions would otherwise round to 10 bits
     return torch.device(name, rank % torch.cuda.device_count())
 
 

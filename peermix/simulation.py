@@ -22,6 +22,7 @@ class Simulation:
 
     def __init__(self, spec: Spec, recorder: Recorder) -> None:
         self._spec, self._recorder, self._horizon = spec, recorder, Horizon()
+        self._horizon.round = recorder.checkpoint.round
         self._recording = threading.Lock()
         self.learner: Learner | None = None  # once the data is loaded
 

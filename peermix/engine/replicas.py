@@ -19,7 +19,7 @@ from peermix.state import Stateful
 if TYPE_CHECKING:
     from peermix.engine.exchange import BlockExchange
 
-INCARNATION = 2**40  # versions; more than any run has rounds
+INCARNATION = 2**31  # versions; more than a block lives rounds, while its square still fits in 64 bits
 NO_VERSION = 2**63 - 1
 
 

@@ -46,6 +46,7 @@ class Network:
         frozen |= {id(buffer) for layer in self._frozen_norms for buffer in layer.buffers()}
         self.frozen_names = {name for name, part in module.state_dict(keep_vars=True).items() if id(part) in frozen}
         self._buffers = [buffer for buffer in module.buffers() if id(buffer) not in frozen]
+        self._recurrent = any(isinstance(layer, nn.RNNBase) for layer in module.modules())
         self._set_mode(training=True)
         self._flat = nn.utils.parameters_to_vector(self._trainable).detach()
         nn.utils.vector_to_parameters(self._flat, self._trainable)
@@ -64,6 +65,8 @@ class Network:
             self._set_mode(training)
         for columns in self._copied:
             self._flat[columns] = parameters[columns]
+        if self._recurrent:  # `flatten_parameters` may have moved its weights to a buffer of cuDNN's
+            nn.utils.vector_to_parameters(self._flat, self._trainable)
         for weight, columns in self._in_place:
             weight.data = parameters[columns].float().view_as(weight)
         for buffer, values in self._beside_buffers(buffers):

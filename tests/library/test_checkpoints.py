@@ -64,6 +64,16 @@ def test_a_resumed_run_has_the_bits_rows_and_events_of_an_uninterrupted_one(spec
     assert not (tmp_path / "cut" / "checkpoints").exists()
 
 
+def test_a_resumed_run_can_be_stopped_before_its_first_round(tmp_path):
+    simulate(specs.quadratic(), tmp_path, stop_after=6)
+    folder = ResultFolder(tmp_path)
+    recorder = Recorder.reopened(folder, folder.read_json("summary.json"))
+    simulation = Simulation(load_spec(str(tmp_path / "spec.yaml")), recorder)
+    simulation.stop()
+    summary = simulation.run()
+    assert (summary["status"], summary["round"]) == ("stopped", 8)
+
+
 def test_a_full_disk_fails_the_run_and_spoils_no_checkpoint(tmp_path, monkeypatch):
     spec, write = specs.quadratic(checkpoint_every=10), safetensors.torch.save_file
 
