@@ -21,7 +21,8 @@ USER 10001:10001
 ENV HOME=/home/peermix PEERMIX_STATE=/state
 WORKDIR /home/peermix
 # Proves the installation, and leaves the compiled loops in the image so that no run waits for them.
-RUN peermix run quickstart --simulate --set rounds=2 --set evaluate_every=2 --out /tmp/first \
+RUN peermix run quickstart --simulate --set rounds=3 --set evaluate_every=3 --out /tmp/first \
+        --set 'amendments=[{round: 2, aggregator: guarded}, {round: 3, aggregator: median}]' \
     && peermix run quickstart --simulate --set rounds=2 --set task=quadratic --out /tmp/second \
     && rm -r /tmp/first /tmp/second
 

@@ -1,47 +1,18 @@
 """The stack that `docker compose up` starts."""
 
-import os
 import re
-import secrets
 import shutil
-import socket
-import subprocess
 from pathlib import Path
 
 import httpx
 import pytest
 
 from tests import manual, specs
-from tests.cluster import Api, eventually
+from tests.cluster import eventually
+from tests.containers.stack import CHECKOUT, Stack
 from tests.engines import timeless
 
-CHECKOUT = Path(__file__).parents[2]
-
 pytestmark = pytest.mark.timeout(900)
-
-
-class Stack:
-    def __init__(self, engine):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
-        self.engine, self.project = engine, f"peermix-test-{secrets.token_hex(3)}"
-
-    def compose(self, *arguments):
-        command = ["docker", "compose", "--project-name", self.project, *arguments]
-        environment = os.environ | {"PEERMIX_PORT": str(self.port), "PEERMIX_TOKEN": "", "PEERMIX_JOIN_TOKEN": ""}
-        done = subprocess.run(command, cwd=CHECKOUT, env=environment, capture_output=True, text=True, timeout=840)
-        assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-        return done.stdout
-
-    def up(self, *arguments, workers=4):
-        self.compose("up", "--detach", "--wait", *arguments)
-        token = self.compose("exec", "-T", "coordinator", "peermix", "token").strip()
-        self.api = Api(f"http://127.0.0.1:{self.port}", token)
-        self.api.wait_for_workers(workers)
-
-    def containers(self, service):
-        labels = [f"com.docker.compose.project={self.project}", f"com.docker.compose.service={service}"]
-        return self.engine.containers.list(filters={"label": labels})
 
 
 @pytest.fixture(scope="module")
