@@ -11,13 +11,13 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from peermix.document_size import LARGEST_SPEC, TOO_DEEP, CountingComposer, check_nesting, check_text, checked_integer
 from peermix.errors import InputError
 from peermix.kinds import Kind, suggestion
 from peermix.spec import Spec, parse
 from peermix.text import decoded
 
 BUILT_IN = Path(__file__).parent / "studies"
-LARGEST_SPEC = 8 * 2**20  # bytes
 UNREADABLE = (YAMLError, ValueError, LookupError, TypeError, AttributeError, RecursionError)  # odd YAML tags raise any
 PASTED = {"\u00a0": "a no-break space, not a plain one", "\t": "a tab, not spaces", "```": "a Markdown code fence"}
 
@@ -74,7 +74,9 @@ def decode(content: bytes, source: str, is_json: bool) -> Document:
     try:
         text = decoded(content)
         is_json &= bool(text.strip())  # to YAML an empty file is no syntax error, and gets the message below
-        document = json.loads(text, object_pairs_hook=_without_repeats) if is_json else _yaml().load(text)
+        check_text(text, source)
+        document = _from_json(text) if is_json else _yaml().load(text)
+        check_nesting(document)
     except UnicodeDecodeError:
         raise InputError(f"{source}: cannot be read: it is not UTF-8 text; save it as UTF-8") from None
     except MarkedYAMLError as error:
@@ -83,6 +85,8 @@ def decode(content: bytes, source: str, is_json: bool) -> Document:
     except json.JSONDecodeError as error:
         cause = _likely_cause(text, error.lineno) or "; JSON allows no comments, and no comma after a last item"
         raise InputError(f"{source}: cannot be read: {error}{cause}") from None
+    except RecursionError:
+        raise InputError(f"{source}: cannot be read: {TOO_DEEP}") from None
     except UNREADABLE as error:
         raise InputError(f"{source}: cannot be read: {error}") from None
     if not isinstance(document, dict):
@@ -144,6 +148,10 @@ def _keys_lost(old: str, new: str) -> set[str]:
     return set()
 
 
+def _from_json(text: str) -> Any:
+    return json.loads(text, object_pairs_hook=_without_repeats, parse_int=lambda digits: int(checked_integer(digits)))
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Document:
     mapping: Document = {}
     for key, value in pairs:
@@ -154,4 +162,6 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Document:
 
 
 def _yaml() -> YAML:
-    return YAML(typ="safe", pure=True)
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Composer = CountingComposer
+    return yaml

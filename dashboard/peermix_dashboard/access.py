@@ -1,33 +1,22 @@
 """Who may use the service. Any web page that a user opens can reach loopback, so being local is not enough."""
 
 import ipaddress
-import logging
 import socket
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.datastructures import Headers
 
+from peermix import logs
 from peermix_coordinator.tokens import new_secret
 from peermix_proto.channels import same_secret
-
-log = logging.getLogger(__name__)
-
-SAFETY_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-cache",
-}
 
 
 class Access:
     """The API token, a code that buys it once, and the names that this service answers to."""
 
     def __init__(self, token: str, hosts: Iterable[str] = ()) -> None:
-        self._token = token
+        self._token = logs.conceal(token)
         self._hosts = {"localhost", socket.gethostname().lower(), *(host.lower() for host in hosts)}
         self.code: str | None = new_secret()
 
@@ -37,14 +26,18 @@ class Access:
         self.code = None
         return self._token
 
+    def is_signed_in(self, headers: Headers) -> bool:
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        return scheme.lower() == "bearer" and same_secret(token.strip(), self._token)
+
     def refusal(self, path: str, headers: Headers) -> tuple[int, str] | None:
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self._answers_to(host):
             return 403, "this service does not answer to that host name; start it with --allow-host NAME"
         if origin is not None and origin.partition("://")[2] != host:
             return 403, "requests from other sites' pages are refused"
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        if path.startswith("/api") and not (scheme.lower() == "bearer" and same_secret(token.strip(), self._token)):
+        needs_token = path.startswith("/api") or (path == "/metrics" and "authorization" in headers)
+        if needs_token and not self.is_signed_in(headers):
             return 401, "missing or wrong API token; `peermix token` prints it"
         return None
 
@@ -55,23 +48,3 @@ class Access:
             return name in self._hosts or ipaddress.ip_address(name) is not None
         except ValueError:
             return False
-
-
-class Guard:
-    """Middleware, so that a refusal comes before any body is read."""
-
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access = app, access
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_safely(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(SAFETY_HEADERS)
-            await send(message)
-
-        app = self._app
-        if refusal := self._access.refusal(scope["path"], Headers(scope=scope)):
-            status, reason = refusal
-            log.info("refused %s %r: %s", scope["method"], scope["path"], reason)
-            app = JSONResponse({"detail": reason}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
-        await app(scope, receive, send_safely)

@@ -9,7 +9,8 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import FileResponse, JSONResponse, Response, StreamingResponse
 
 from peermix.amendment import Changes
-from peermix.documents import LARGEST_SPEC, decode
+from peermix.document_size import LARGEST_SPEC
+from peermix.documents import decode
 from peermix.errors import InputError
 from peermix.results.folder import AGENT_METRICS, EVENTS, METRICS
 from peermix.results.recorder import Summary
@@ -175,9 +176,11 @@ def api_routes(coordinator: Coordinator, checker: Checker, closing: Callable[[],
 
     @api.get("/workers")
     def list_workers() -> list[dict[str, Any]]:
-        """Each worker's `name` and `address`, whether it is `alive`, and the `agents` that it hosts now."""
+        """Each worker's `name` and `address`, whether it is `alive` or only `dials_out`, and the `agents` it hosts."""
+        undialled = {key for other in coordinator.membership.alive() for key in other.cannot_dial}
         return [
             {"name": each.name, "address": each.address, "alive": each.alive, "agents": coordinator.agents_on(each)}
+            | {"dials_out": each.key in undialled}
             for each in coordinator.membership.members()
         ]
 
