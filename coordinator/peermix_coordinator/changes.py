@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from peermix.amendment import Changes
-from peermix.errors import InputError, PeermixError
+from peermix.errors import InputError, PeermixError, describe
 from peermix.results.recorder import Recorder
 from peermix.schedule import check_schedule
 from peermix.spec import ResolvedSpec, parse
@@ -47,6 +47,11 @@ class Changer:
             raise NotNow(f"{MOST_REQUESTS} amendments are waiting already")
         self._requests.append((changes, answer := Future[int]()))
         return answer
+
+    def recall_amendments(self) -> None:
+        """The last coordinator may have gone after it stored a commit, and before it wrote that commit's spec."""
+        if spec := wire.Commit.FromString(self._roster.commit).spec:
+            self._recorder.amend(parse(ResolvedSpec, json.loads(spec)))
 
     def refuse_requests(self, reason: str) -> None:
         while self._requests:
@@ -91,7 +96,7 @@ class Changer:
     def _decide(self, round: int) -> None:
         crew, roster, rounds = self._crew, self._roster, self._recorder.spec.rounds
         crew.write_off_lost()
-        commit, regrouped = wire.Commit(view=roster.view), False
+        commit, amendment = wire.Commit(view=roster.view), None
         if round > (roster.last_round or rounds) or (crew.hopeless and round == rounds):
             commit.give_up = self._too_late = True
             crew.stop_recruiting()
@@ -101,28 +106,44 @@ class Changer:
         else:
             commit.round, commit.last = round, self.stopping and not roster.last_round
             roster.last_round = round if commit.last else roster.last_round
-            amended, regrouped = self._amend(round), crew.regroup(commit)
-            if amended or regrouped:
-                commit.spec = json.dumps(self._recorder.spec.as_document())
-            roster.commit = commit.SerializeToString()
-        self._save()
-        crew.tell(roster.present, wire.Order(commit=commit))
+            amendment = self._next_amendment(round)
+        if amendment:
+            self._enact(commit, *amendment)
+        else:
+            self._commit(commit)
 
-    def _amend(self, round: int) -> bool:
+    def _next_amendment(self, round: int) -> tuple[ResolvedSpec, Future[int]] | None:
+        """The amended spec, and who waits for it. A request that does not fit is answered here."""
         if not self._requests:
-            return False
+            return None
         changes, answer = self._requests.popleft()
         if not answer.set_running_or_notify_cancel():
-            return False
+            return None
         try:
             self._crew.check_consent(amended := _amended(self._recorder.spec, changes, round))
             check_reach(amended, self._roster, since=round)
-            self._recorder.amend(amended)
         except PeermixError as error:
             answer.set_exception(error if isinstance(error, InputError) else NotNow(error))
-            return False
-        answer.set_result(round)
-        return True
+            return None
+        return amended, answer
+
+    def _enact(self, commit: wire.Commit, amended: ResolvedSpec, answer: Future[int]) -> None:
+        """The stored commit comes first, since a coordinator that takes over goes by it."""
+        try:
+            self._commit(commit, amended)
+            self._recorder.amend(amended)
+        except Exception as error:
+            answer.set_exception(NotNow(f"the run has failed: {describe(error)}"))
+            raise
+        answer.set_result(commit.round)
+
+    def _commit(self, commit: wire.Commit, amended: ResolvedSpec | None = None) -> None:
+        if commit.round:
+            if self._crew.regroup(commit) or amended:
+                commit.spec = json.dumps((amended or self._recorder.spec).as_document())
+            self._roster.commit = commit.SerializeToString()
+        self._save()
+        self._crew.tell(self._roster.present, wire.Order(commit=commit))
 
 
 def _amended(spec: ResolvedSpec, changes: Changes, round: int) -> ResolvedSpec:

@@ -35,6 +35,11 @@ class Collator:
         """The block's last stream may have ended within a parcel."""
         self._assemblers.pop(rank, None)
 
+    def hand_over(self, rank: int, round: int) -> None:
+        """To a successor. Where its predecessor had run ahead, its own readings would pass for repeats."""
+        self.start_anew(rank)
+        self._readings[rank] = deque(each for each in self._readings[rank] if each.round < round)
+
     def hear(self, seat: Seat, report: wire.Report) -> None:
         match report.WhichOneof("body"):
             case "chunk":

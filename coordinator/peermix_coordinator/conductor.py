@@ -16,7 +16,7 @@ from peermix.spec import ResolvedSpec, Spec
 from peermix.topologies.graph import name_agents
 from peermix_coordinator.casting import Understaffed, cast
 from peermix_coordinator.changes import Changer, NotNow
-from peermix_coordinator.crew import RETURN_SECONDS, TAKEOVER_SECONDS, Crew
+from peermix_coordinator.crew import RETURN_SECONDS, TAKEOVER_SECONDS, Crew, Losses
 from peermix_coordinator.membership import Member, Membership
 from peermix_coordinator.reach import probe_and_check
 from peermix_coordinator.roster import Roster, Seat
@@ -41,6 +41,7 @@ class Conductor:
         self._stopping = threading.Event()
         self._interruption: type[Exception] | None = None
         self._training = False
+        self._losses = Losses()  # outlasts a relaunch
         self._take_up(Roster())
 
     def stop(self) -> None:
@@ -71,6 +72,7 @@ class Conductor:
             if roster:
                 self._take_up(roster)
                 self._recorder.take_over(ResolvedSpec.model_construct(**dict(spec)))
+                self._changer.recall_amendments()
             else:
                 self._launch(spec)
             self._train()
@@ -91,7 +93,7 @@ class Conductor:
             member.tell(wire.Order(run=self._run, release=wire.Release(for_good=for_good)))
 
     def _take_up(self, roster: Roster) -> None:
-        self._crew = Crew(self._run, roster, self._recorder, self._membership)
+        self._crew = Crew(self._run, roster, self._recorder, self._membership, self._losses)
         self._changer = Changer(self._crew, self._recorder, lambda: self._save(roster))
 
     def _launch(self, spec: Spec) -> None:
@@ -116,7 +118,7 @@ class Conductor:
         recorder.update(**({"sites": names} if owned_data(spec) else {}))
         recorder.begin(resolved, roster.facts, names)
         self._crew.introduce(commit := wire.Commit(round=recorder.checkpoint.round + 1), roster.seats)
-        roster.commit = commit.SerializeToString()
+        roster.commit, roster.first_round = commit.SerializeToString(), commit.round
         self._save(roster)
         self._crew.tell(roster.seats, wire.Order(commit=commit))
 

@@ -30,9 +30,11 @@ TAKEOVER_SECONDS = 30  # until a busy worker is given a lost one's block as well
 RELINK_SECONDS = 2  # after a link breaks, for the news of what broke it
 MOST_LOSSES = 10  # of one block, between two checkpoints
 
+Losses = Counter[tuple[int, int]]  # by rank and checkpoint
+
 
 class Crew:
-    def __init__(self, run: str, roster: Roster, recorder: Recorder, membership: Membership) -> None:
+    def __init__(self, run: str, roster: Roster, recorder: Recorder, membership: Membership, losses: Losses) -> None:
         self._run, self.roster, self._recorder, self._membership = run, roster, recorder, membership
         self.collator = Collator(recorder, roster)
         self._lost: set[str] = set()  # jobs whose worker has gone
@@ -42,7 +44,7 @@ class Crew:
         self._unfit: set[Member] = set()
         self._met: set[Member] = set()
         self._troubles: dict[tuple[int, int], tuple[float, wire.Trouble]] = {}
-        self._losses = Counter[tuple[int, int]]()
+        self._losses = losses
         self._recruiting, self._all_or_none, self._changed = True, False, False
 
     def tell(self, seats: Iterable[Seat], order: wire.Order) -> None:
@@ -111,7 +113,10 @@ class Crew:
     def needs_regrouping(self) -> bool:
         if self._all_or_none:
             return self.can_be_whole or self.hopeless
-        return bool(self._ready_recruits() or self._lasting_troubles() or (self.hopeless and self._recruiting))
+        spec = self._recorder.spec
+        # Only the last round waits for a missing block, so only it needs to be told that none will come.
+        ending = self._recruiting and self._recorder.recorded + spec.sample_every >= spec.rounds
+        return bool(self._ready_recruits() or self._lasting_troubles() or (ending and self.hopeless))
 
     def wait_for_all(self) -> None:
         self._all_or_none = True
@@ -168,7 +173,7 @@ class Crew:
             self._meet(member)
         self._met = set(members)
         for rank, trouble in self._lasting_troubles():
-            if trouble.view == 0 and trouble.round <= self._recorder.checkpoint.round + 1:  # it never worked
+            if trouble.view == 0 and trouble.round <= self.roster.first_round:  # it never worked
                 raise PeermixError(f"{self._describe(trouble)} (on worker {self.roster.seats[rank].name})")
         for seat in self.roster.seats:
             if seat.absent and self._recruiting and seat.rank not in self._recruits:
@@ -191,14 +196,14 @@ class Crew:
         roster, recruits = self.roster, self._ready_recruits()
         if not (self._changed or recruits or self._troubles):
             return False
-        for rank, trouble in self._lasting_troubles():
+        for rank, trouble in self._lasting_troubles(seconds=0):
             self._recorder.event(
                 "link-lost", trouble.round, worker=roster.seats[rank].name, cause=self._describe(trouble)
             )
         for seat in recruits:
             seat.first_round, seat.bytes_sent = commit.round, roster.seats[seat.rank].bytes_sent
             seat.bytes_before, roster.seats[seat.rank] = seat.bytes_sent, self._recruits.pop(seat.rank)
-            self.collator.start_anew(seat.rank)
+            self.collator.hand_over(seat.rank, commit.round)
             self._recorder.event("worker-joined", commit.round, worker=seat.name, agents=self.agents_of(seat.rank))
         self.introduce(commit, recruits, restarted=True)
         self._troubles.clear()
@@ -231,9 +236,9 @@ class Crew:
     def _ready_recruits(self) -> list[Seat]:
         return [seat for seat in self._recruits.values() if seat.job in self._ready and self._membership.probes.settled]
 
-    def _lasting_troubles(self) -> list[tuple[int, wire.Trouble]]:
+    def _lasting_troubles(self, seconds: float = RELINK_SECONDS) -> list[tuple[int, wire.Trouble]]:
         """Broken links between workers that are both still here."""
-        seats, before = self.roster.seats, time.monotonic() - RELINK_SECONDS
+        seats, before = self.roster.seats, time.monotonic() - seconds
         lasting = ((ends, trouble) for ends, (since, trouble) in self._troubles.items() if since < before)
         return [(ends[0], trouble) for ends, trouble in lasting if all(seats[end].member for end in ends)]
 
@@ -244,6 +249,10 @@ class Crew:
     def _meet(self, member: Member) -> None:
         """A worker's jobs go on if their seats are still theirs."""
         claimed = set(member.jobs)
+        if claimed.intersection(seat.job for seat in self.roster.present) and not self.active():
+            self._lost.clear()  # the coordinator itself was out of reach, so the others get time to find it too
+            for seat in self.roster.present:
+                seat.member = None
         for seat in self.roster.present:
             if seat.job in claimed and seat.key == member.key and seat.member is not member:
                 seat.member, seat.address = member, member.address

@@ -69,6 +69,7 @@ class Roster(BaseModel):
     public_keys: dict[int, bytes] = {}
     view: int = 0  # counts proposed changes
     linked: int = 0  # the view whose links are the newest
+    first_round: int = 1  # of this launch
     last_round: int | None = None  # once a stop is agreed
     commit: bytes = b""  # the last one that changed something, serialized
 

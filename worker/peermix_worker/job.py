@@ -85,7 +85,7 @@ class Job:
         """A coordinator that comes back repeats its last one."""
         if commit.view > self._view and commit.round:
             if not self._may_start.is_set():
-                self._first = commit
+                self._first, self._horizon.round = commit, commit.round - 1
             if self._may_start.is_set() or self._assignment.rejoining:
                 self._horizon.commit(commit.round, self._change(commit))
             self._view = commit.view
