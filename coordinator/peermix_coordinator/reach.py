@@ -9,6 +9,7 @@ from peermix.errors import InputError
 from peermix.schedule import stage_key, stage_of
 from peermix.spec import ResolvedSpec
 from peermix.topologies.graph import Graph
+from peermix_coordinator.membership import Member
 from peermix_coordinator.probes import ADVICE, Probes, failure
 from peermix_coordinator.roster import Roster, Seat
 from peermix_proto import peermix_pb2 as wire
@@ -42,6 +43,14 @@ def check_reach(spec: ResolvedSpec, roster: Roster, since: int = 1) -> None:
     for before, after in pairwise(roster.present):
         if meeting_point(members, before.rank, after.rank) is None:
             raise InputError(f"measuring needs a worker that both of two can dial, but {_describe(before, after)}")
+
+
+def can_take(member: Member, seat: Seat, roster: Roster) -> bool:
+    """A stand-in that could not meet the other blocks would keep the run partitioned for good."""
+    members = roster.members()
+    members[seat.rank] = wire.Member(key=member.key, cannot_dial=member.cannot_dial)
+    meetings = (meeting_point(members, seat.rank, other.rank) for other in roster.present)
+    return member.key == seat.key or None not in meetings
 
 
 def pass_on(run: str, roster: Roster, seat: Seat, trouble: wire.Trouble, probes: Probes) -> None:

@@ -20,10 +20,12 @@ SHUTDOWN_SECONDS = 1  # for requests in flight
 
 def bind(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         reason = "the port is in use" if error.errno == errno.EADDRINUSE else error.strerror
         raise InputError(f"cannot listen on {join_address(host, port)}: {reason}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a kept-alive request waits 40 ms for an ACK
+    return listener
 
 
 class Dashboard:
