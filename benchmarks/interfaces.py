@@ -85,6 +85,7 @@ def service(workers: int) -> Iterator[Service]:
 def containers(workers: int, *folders: Path) -> Iterator[Api]:
     """The compose stack. Its workers find each folder under the same path as this process does."""
     import docker
+
     from tests.containers.stack import Stack
 
     with tempfile.NamedTemporaryFile("w", suffix=".json") as override:
