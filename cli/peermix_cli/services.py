@@ -104,22 +104,26 @@ def serve_worker(
         raise InputError(NO_JOIN_TOKEN)
     if not data_root.is_dir():
         raise InputError(f"--data-root {data_root}: no such folder")
+    exposed = any(each and each.resolve().is_relative_to(data_root.resolve()) for each in (data, state))
+    if data and exposed and any("paths" in each for each in allowed):
+        raise InputError("--allow paths would open the folder with --data or --state; give --data-root a public one")
     if not private:
         log_refused_handshakes()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
+        from peermix_proto.certificates import fingerprint
         from peermix_worker.credentials import Credentials
         from peermix_worker.shelf import Shelf
         from peermix_worker.site import Site
         from peermix_worker.worker import Worker, WorkerSettings
 
         process.log_from(logging.INFO)
-        site = Site(data, allowed, home / "models")
-        # A site's name stands for its data, so it keeps its key even without --state.
-        keys = home / "sites" / quote(name, safe="") if name and data and not state else state
-        logs.name_worker(name := name or _own_name(state))
+        # A site's name stands for its data, so it keeps its name, key and models even without --state.
+        own = state or (data and home / "sites" / quote(name or fingerprint(str(data.resolve())), safe=""))
+        site = Site(data, allowed, (own or home) / "models")
+        logs.name_worker(name := name or _own_name(own))
         token = partial(join_token, join_token_file)
-        credentials = None if private else Credentials(token, keys and keys / "identity", lasting=bool(state or data))
+        credentials = None if private else Credentials(token, own and own / "identity", lasting=own is not None)
         shelf = Shelf(checkpoints or home / "checkpoints", for_one_run=checkpoints is not None)
         Worker(WorkerSettings(coordinator, name, credentials, data_root, shelf, site, listen, advertise)).serve()
     # A job may be deep in native code, which crashes if the interpreter shuts down around it.

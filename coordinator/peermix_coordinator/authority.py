@@ -43,6 +43,7 @@ class Authority:
 
     def replace_token(self) -> None:
         tokens.retire(self._token, self._state)
+        (self._state / tokens.FILES[tokens.JOIN]).unlink(missing_ok=True)  # an earlier one may lie there
         self._take_up_token()
 
     def _take_up_token(self) -> None:

@@ -27,7 +27,7 @@ def ask(channel: grpc.Channel, timeout: float) -> "grpc.Future[health_pb2.Health
     return answer
 
 
-def is_healthy(address: str, join_token: str, timeout: float = 3) -> bool:
+def is_healthy(address: str, join_token: str, timeout: float = 10) -> bool:
     try:
         shown = certificate_at(address, timeout)
         caller = Caller(token_key(join_token, issuer_of(shown)).ticket(), shown, public_key_of(shown))

@@ -1,5 +1,6 @@
 """What a worker checks before it trusts a coordinator, a relay or a neighbour."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -10,7 +11,7 @@ from peermix.engine.links import Parcel
 from peermix.errors import InputError
 from peermix.letters import Behind, Letter, Offer, Snapshot, Vectors
 from peermix_coordinator import tokens
-from peermix_coordinator.authority import AuthoritySettings
+from peermix_coordinator.authority import Authority, AuthoritySettings
 from peermix_coordinator.coordinator import Coordinator
 from peermix_proto import peermix_pb2_grpc
 from peermix_proto.certificates import FOREVER, Identity, as_pem, new_key, public_key_of, requested_key
@@ -19,6 +20,8 @@ from peermix_proto.peermix_pb2 import Admission
 from peermix_proto.sealing import Seal
 from peermix_worker.credentials import Credentials
 from peermix_worker.posers import without_posers
+from tests.cluster import peermix
+from tests.proxy import free_port
 
 
 class Impostor(peermix_pb2_grpc.CoordinatorServicer):
@@ -70,6 +73,21 @@ def test_a_worker_that_has_joined_needs_no_token_and_trusts_no_other(coordinator
     restarted.ensure(coordinator.address, "w")
     with pytest.raises(InputError, match="not the coordinator that this worker joined"):
         restarted.ensure(impostor.address, "w")
+
+
+def test_a_revocation_brings_no_earlier_token_back(tmp_path, monkeypatch):
+    monkeypatch.delenv(tokens.JOIN, raising=False)
+    Authority(tmp_path, AuthoritySettings())
+    earlier = tokens.read(tokens.JOIN, tmp_path)
+    monkeypatch.setenv(tokens.JOIN, "one's own token")
+    Authority(tmp_path, AuthoritySettings()).replace_token()
+    assert tokens.read(tokens.JOIN, tmp_path) not in (earlier, "one's own token")
+
+
+def test_a_site_does_not_open_the_folder_with_its_own_data(tmp_path):
+    options = ["--coordinator", f"127.0.0.1:{free_port()}", "--data", "own.csv", "--allow", "paths"]
+    refused = peermix("worker", *options, cwd=tmp_path, env=os.environ | {tokens.JOIN: "any"})
+    assert (refused.returncode, "give --data-root a public one" in refused.stderr) == (2, True)
 
 
 def test_only_runs_that_cannot_go_on_lose_their_checkpoints(coordinator):

@@ -75,7 +75,8 @@ class Credentials:
         except grpc.RpcError as error:
             self._rejections = rejections + 1 if error.code() == grpc.StatusCode.UNAVAILABLE else 0
             if self._rejections == MOST_REJECTIONS:
-                raise InputError(f"the coordinator refused this worker: {WRONG_TOKEN}") from None
+                advice = f"{WRONG_TOKEN}. If it is right, check this machine's date"
+                raise InputError(f"the coordinator refused this worker: {advice}") from None
             raise
 
     def _enrol(self, coordinator: str, authority: x509.Certificate, name: str) -> None:
