@@ -24,7 +24,7 @@ short:
   base.epochs: 5
   base.evaluate_every: 49
   base.optimizer.schedule.epochs: [2, 3, 4]
-  grid.task.model.width: [16, 64, 256]
+  grid.task.model.width: [8, 32, 128]
 parts:
   cifar10:
     figures:
