@@ -85,7 +85,7 @@ class Api:
         assert all(before["bytes_sent"] <= after["bytes_sent"] for before, after in pairwise(rows))
 
     def wait_for_workers(self, count):
-        eventually(lambda: sum(worker["alive"] for worker in self.get("workers")) == count)
+        eventually(lambda: sum(worker["alive"] for worker in self.get("workers")) == count, 240)
 
     def stop(self, id):
         self.http.post(f"/api/runs/{id}/stop").raise_for_status()

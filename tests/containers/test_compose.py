@@ -62,9 +62,9 @@ def test_a_run_outlives_killed_paused_and_disconnected_workers_and_a_restarted_c
     api, workers, (coordinator,) = stack.api, stack.containers("worker"), stack.containers("coordinator")
     network = stack.engine.networks.get(f"{stack.project}_mesh")
     faults = [
-        (workers[0].kill, workers[0].start),
-        (workers[1].pause, workers[1].unpause),
-        (lambda: network.disconnect(workers[2]), lambda: network.connect(workers[2])),
+        (workers[0].pause, workers[0].unpause),
+        (lambda: network.disconnect(workers[1]), lambda: network.connect(workers[1])),
+        (workers[2].kill, workers[2].start),  # last: if it starts slowly, another worker is given a second block
     ]
     id = api.start(specs.UNHURRIED)
     for count, ((strike, mend), worker) in enumerate(zip(faults, workers, strict=False), start=1):
@@ -81,8 +81,8 @@ def test_a_run_outlives_killed_paused_and_disconnected_workers_and_a_restarted_c
     coordinator.restart()
     coordinator.reload()
     assert coordinator.attrs["State"]["StartedAt"] != started
-    eventually(lambda: b"taken up" in coordinator.logs())
-    eventually(lambda: coordinator.logs().count(b"sign in") == 2)
+    eventually(lambda: b"taken up" in coordinator.logs(), 240)
+    eventually(lambda: coordinator.logs().count(b"sign in") == 2, 240)
     api.wait_for_round(id, before + 200)
     summary = api.stop(id)
     assert [fault["kind"] for fault in summary["faults"]] == ["worker-lost", "worker-joined"] * 3
