@@ -71,9 +71,14 @@ class Collator:
                 seat.bytes_sent = int(reading.by_trial["bytes_sent"])
                 self.flush()
             case "agent" if parcel:
-                self.states |= parcel.tensors
-            case "average" if parcel:
+                own = set(map(str, self._recorder.spec.placement(len(self._roster.seats)).hosted_by(seat.rank)))
+                self.states |= {key: part for key, part in parcel.tensors.items() if key.partition("/")[0] in own}
+            case "average" if parcel and self._is_last(seat):
                 self.average = parcel.tensors
+
+    def _is_last(self, seat: Seat) -> bool:
+        """Only that block has the average."""
+        return all(each.rank <= seat.rank or each.member is None for each in self._roster.present)
 
     def _reading_of(self, seat: Seat, round: int) -> Reading:
         """An absent block has only the bytes that it had sent."""

@@ -19,7 +19,7 @@ from peermix.tasks.base import Facts
 from peermix_coordinator.casting import hosts_for
 from peermix_coordinator.collator import Collator
 from peermix_coordinator.membership import Member, Membership
-from peermix_coordinator.reach import pass_on
+from peermix_coordinator.reach import can_take, pass_on
 from peermix_coordinator.roster import Roster, Seat
 from peermix_proto import peermix_pb2 as wire
 
@@ -266,6 +266,7 @@ class Crew:
             member.tell(wire.Order(run=self._run, job=job, release=wire.Release()))
 
     def _recruit(self, seat: Seat, members: list[Member]) -> None:
+        members = [each for each in members if can_take(each, seat, self.roster)]
         if owned_data(self._recorder.spec):
             members = [each for each in members if each.name == seat.name]
         load = Counter(each.name for each in (*self.roster.present, *self._recruits.values()))

@@ -155,6 +155,14 @@ def test_a_successor_is_heard_though_its_predecessor_ran_ahead(world):
     assert (world.recorder.recorded, world.recorder.summary["bytes_sent"]) == (55, 3)
 
 
+def test_a_block_gives_only_its_own_models(world):
+    collator, model = world.crew.collator, {f"{agent}/x": world.engine.agents.x[agent] for agent in range(3)}
+    for label in ("agent", "average"):
+        for chunk in to_chunks(Parcel(50, label, model)):
+            collator.hear(world.roster.seats[1], wire.Report(chunk=chunk))
+    assert (list(collator.states), collator.average) == (["1/x"], None)
+
+
 def test_a_resumed_block_promises_no_round_before_its_checkpoint(tmp_path):
     order = wire.Order(prepare=wire.Assignment(spec=json.dumps(DOCUMENT), blocks=1, checkpoint=200))
     job = Job(order, tmp_path, locate=None, site=Site(None, [], tmp_path))

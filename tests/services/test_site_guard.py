@@ -4,10 +4,12 @@ import json
 from pathlib import Path
 
 import pytest
+from safetensors.torch import save_file
 
 from peermix import InputError
 from peermix.algorithms.base import Algorithm
 from peermix.algorithms.dpsgd import Dpsgd
+from peermix.checkpoints import FORMAT
 from peermix.sites.agreement import agree
 from peermix.sites.permissions import needs
 from peermix.sites.survey import Survey
@@ -28,9 +30,10 @@ ATTACK = {"agents": [1], "attack": "sign-flip"}
 class Orders:
     """To the site of agent 0. It rejoins, and so learns at once that the others are absent."""
 
-    def __init__(self, folder, document, allowed=(), data="north.csv", blocks=None):
+    def __init__(self, folder, document, allowed=(), data="north.csv", blocks=None, **more):
         self.document, self.reports, self.heard = document, Mailbox(1000), []
-        assignment = wire.Assignment(spec=json.dumps(document), blocks=blocks or document["agents"], rejoining=True)
+        more = {"blocks": blocks or document["agents"], "rejoining": True} | more
+        assignment = wire.Assignment(spec=json.dumps(document), **more)
         site = Site(data and folder / data, allowed, folder / "models")
         order = wire.Order(run="r", job="j", prepare=assignment)
         self.job = Job(order, folder / "checkpoints", lambda path: (folder / path).resolve(), site)
@@ -168,6 +171,13 @@ def test_errors_quote_cells_only_in_the_log(order, tmp_path, caplog):
     assert "Secret" not in "".join(messages)
     assert "SecretCell" in caplog.text
     assert "SecretRow" in caplog.text
+
+
+def test_a_checkpoint_of_other_data_ends_a_resume_without_its_path_but_not_a_return(order, tmp_path):
+    (tmp_path / "checkpoints").mkdir()
+    save_file({}, tmp_path / "checkpoints/round-2.block-0.safetensors", {"format": str(FORMAT), "fingerprint": "old"})
+    assert order(sites.spec(), checkpoint=2, rejoining=False).prepared().startswith("checkpoints/round-2")
+    assert not order(sites.spec(), checkpoint=2).prepared()
 
 
 def test_a_cell_does_not_pass_for_a_heading(order, tmp_path):

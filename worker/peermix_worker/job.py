@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from peermix.checkpoints import Checkpoints, MissingCheckpoint
+from peermix.checkpoints import Checkpoints
 from peermix.engine.engine import Engine
 from peermix.engine.horizon import Aborted, Change, Horizon, Regrouping
 from peermix.engine.links import NoLinks, Parcel
@@ -118,7 +118,9 @@ class Job:
     def _fail(self, error: Exception) -> None:
         if not (self._released or isinstance(error, Aborted)):
             self._log.error("failed: %s", describe(error), exc_info=not isinstance(error, PeermixError))
-            failure = wire.Failure(message=self._site.account_of(error), bad_input=isinstance(error, InputError))
+            failure = wire.Failure(
+                message=self._site.account_of(error, self._folder), bad_input=isinstance(error, InputError)
+            )
             self._backlog.add(wire.Report(failure=failure))
 
     def _prepare(self) -> Engine:
@@ -143,10 +145,10 @@ class Job:
         try:
             if self._assignment.checkpoint:
                 checkpoints.restore(self._assignment.checkpoint)
-        except MissingCheckpoint as missing:
+        except InputError as unusable:  # it is missing, or a site's data has changed since
             if not self._assignment.rejoining:
                 raise
-            self._log.warning("going on without a checkpoint: %s", missing)
+            self._log.warning("going on without a checkpoint: %s", unusable)
 
     def _train(self, engine: Engine, checkpoints: Checkpoints) -> None:
         ready = wire.Ready(facts=engine.facts.model_dump_json(), public_keys=engine.public_keys())

@@ -91,10 +91,13 @@ class Site:
         self._models.write_tensors(name, state, usage(engine.facts.for_summary), durable=True)
         return self._models.path / name
 
-    def account_of(self, error: Exception) -> str:
+    def account_of(self, error: Exception, checkpoints: Path) -> str:
         """For the coordinator. An error that nobody foresaw might quote anything."""
-        foreseen = isinstance(error, PeermixError)
-        return describe(error) if foreseen or not self._data else f"{type(error).__name__}; {SEE_THE_LOG}"
+        if not self._data:
+            return describe(error)
+        if not isinstance(error, PeermixError):
+            return f"{type(error).__name__}; {SEE_THE_LOG}"
+        return describe(error).replace(str(checkpoints), "checkpoints").replace(str(self._models.path), "models")
 
 
 @contextmanager
