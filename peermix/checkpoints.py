@@ -20,10 +20,6 @@ MOST_UNSETTLED = 4  # further ones are passed over, so that a long wait for the 
 WRITE_SECONDS = 3600
 
 
-class MissingCheckpoint(InputError):
-    pass
-
-
 class Checkpoints:
     """`announce` is told each checkpoint's round, and whether it was written. Only `settle` deletes any."""
 
@@ -46,7 +42,7 @@ class Checkpoints:
                     raise InputError(f"{path} belongs to another spec, or to other data")
                 self._engine.restore({name: file.get_tensor(name).clone() for name in list(file.keys())}, round)
         except (OSError, SafetensorError) as error:
-            raise MissingCheckpoint(f"cannot read the checkpoint {path}: {error}") from None
+            raise InputError(f"cannot read the checkpoint {path}: {error}") from None
         self._held.add(round)
 
     def after_round(self, stopping: bool) -> None:
