@@ -1,5 +1,6 @@
 """The bounds on a model and on memory, which are checked before anything large is allocated."""
 
+import gc
 import os
 import resource
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from peermix.errors import InputError
 MOST_PARAMETERS = 10**9
 # The fewest copies that training gets by with, so that nothing is refused that would have fitted.
 COPIES_FOR_AN_AGENT, COPIES_FOR_A_BLOCK = 2, 4
-NEGLIGIBLE_BYTES = 2**24
+NEGLIGIBLE_BYTES, WORTH_COLLECTING = 2**24, 2**28
 OWN_PAGES, OWN_GROUPS, GROUPS = Path("/proc/self/statm"), Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -29,10 +30,10 @@ def check_model(parameters: int, agents: int = 1, bytes_each: int = 4) -> None:
         check_parameters(parameters)
     except ValueError as error:
         raise InputError(f"task.model: {error}") from None
-    require_memory(
-        parameters * bytes_each * (COPIES_FOR_AN_AGENT * agents + COPIES_FOR_A_BLOCK),
-        f"task: training {parameters:,} parameters" + (f" for each of {agents:,} agents" if agents > 1 else ""),
-    )
+    if (size := parameters * bytes_each * (COPIES_FOR_AN_AGENT * agents + COPIES_FOR_A_BLOCK)) > WORTH_COLLECTING:
+        gc.collect()  # the last run's tensors hang in cycles, and Python counts objects, not their bytes
+    for_whom = f" for each of {agents:,} agents" if agents > 1 else ""
+    require_memory(size, f"task: training {parameters:,} parameters{for_whom}")
 
 
 def require_memory(size: float, purpose: str) -> None:
