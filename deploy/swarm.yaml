@@ -17,6 +17,8 @@ services:
       - --public-url=https://${PEERMIX_HOST:-localhost}:${PEERMIX_PORT:-8000}
     healthcheck:
       test: PEERMIX_JOIN_TOKEN=$$(cat /run/secrets/peermix-join-token) peermix health 127.0.0.1:7070
+      interval: 30s
+      timeout: 2m  # a busy coordinator must not be replaced
       start_period: 5m
     ports: [{target: 8000, published: "${PEERMIX_PORT:-8000}", mode: host}]
     networks: [mesh, front]
