@@ -28,5 +28,10 @@ cases:
 seeds: 5
 short:
   seeds: 1
+  base.rounds: 300
+  base.evaluate_every: 60
+  base.task.batch_size: 64
+  base.task.model.widths: [64]
+  base.optimizer.schedule.rounds: [225]
 figures:
   accuracy: {kind: lines, x: bytes_sent, y: accuracy, names: {accuracy: mean test accuracy, case: method}}

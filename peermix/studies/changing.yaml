@@ -22,9 +22,10 @@ grid:
 seeds: 5
 short:
   seeds: 1
-  base.rounds: 400
-  base.task.model.widths: [64]
-  base.optimizer.schedule.rounds: [300]
+  base.rounds: 200
+  base.task.batch_size: 64
+  base.task.model.widths: [32]
+  base.optimizer.schedule.rounds: [150]
 figures:
   accuracy:
     kind: lines

@@ -33,7 +33,7 @@ parts:
         y: accuracy
         panels: task.partition
         names: &names
-          {accuracy: mean test accuracy, loss: training loss, task.partition: shards, algorithm.penalty: penalty}
+          {accuracy: mean test accuracy, loss: training loss, algorithm.penalty: penalty}
   stability:
     cases:
       probe: {algorithm: inex, task.partition: *skewed}

@@ -21,9 +21,10 @@ grid:
   task.model.width: [128, 256, 512, 1024, 2048]
 short:
   only: cifar10
-  base.epochs: 5
-  base.evaluate_every: 49
-  base.optimizer.schedule.epochs: [2, 3, 4]
+  base.epochs: 2.5
+  base.evaluate_every: 41
+  base.optimizer.schedule.epochs: [1, 1.5, 2]
+  grid.algorithm.compressor.k: [1000]
   grid.task.model.width: [8, 32, 128]
 parts:
   cifar10:

@@ -349,6 +349,15 @@ def test_the_share_that_diverged_leaves_out_only_failed_runs(plan, folder):
     assert [text for text in texts(drawing) if text.startswith("×")] == ["×1"]
 
 
+def test_equal_points_at_a_named_value_stand_side_by_side(plan, folder):
+    figures = {"loss": {"kind": "lines", "x": "case", "y": "loss"}}
+    sweep = Sweep(plan(**STUDY, figures=figures), folder)
+    for cell in sweep.plan.cells:
+        sweep.add(cell, [Trial(0, last={"loss": 1})])
+    left, right = (bars.lines[0].get_xdata() for bars in drawn(sweep).canvas.axes[0].containers)
+    assert -0.5 < left[0] < 0 < right[0] < 0.5 < left[1] < 1 < right[1] < 1.5
+
+
 def test_a_trace_leaves_out_corrupt_agents(plan):
     base = BASE | {"adversary": {"agents": [2], "attack": "silent"}}
     (cell,) = plan(base=base, figures={"agents": "trajectories"}).cells

@@ -1,7 +1,7 @@
 """One line of a panel, and how it is drawn."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from peermix.arrays import Floats
 
 MOST_MARKERS = 25
+SIDE_BY_SIDE = 0.5  # the share of a named value's place over which its points spread
 LEVEL_DASHES = (0, (7, 3))
 
 
@@ -33,6 +34,10 @@ class Line:
         table = np.array([(x, *y) for x, y in points], dtype=float).reshape(-1, 3)
         x, y, error = table.clip(-style.LARGEST_DRAWN, style.LARGEST_DRAWN).T
         return cls(x, y, error, {x: count for x, count in lost.items() if count}, level)
+
+    def beside_others(self, index: int, among: int) -> Self:
+        """For named values, where equal points would hide each other."""
+        return replace(self, x=self.x + SIDE_BY_SIDE * (index - (among - 1) / 2) / among)
 
 
 def plot(axes: "Axes", line: Line, index: int, joined: bool) -> Any:

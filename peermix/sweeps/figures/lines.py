@@ -98,7 +98,8 @@ class Lines(Figure):
                 axes, entries = grid[row * len(columns) + column], {}
                 lines = {name: self._line(each, metric, places) for name, each in grouped(panel, line_axes).items()}
                 for name, line in lines.items():
-                    handle = plot(axes, line, names.index(name), joined=all(map(is_number, places)))
+                    index, joined = names.index(name), all(map(is_number, places))
+                    handle = plot(axes, line if joined else line.beside_others(index, len(names)), index, joined)
                     if slope := self._fit(line, places):
                         drawing.slopes.append({"panel": title, "line": name, "x": self.x, "y": metric} | slope)
                         name = f"{name}{': ' * bool(name)}slope {slope['slope']:z.2f}"
