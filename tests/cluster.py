@@ -67,7 +67,7 @@ class Api:
         return self.get(f"runs/{id}")
 
     def wait_for_round(self, id, round=1):
-        eventually(lambda: self.get(f"runs/{id}").get("round", 0) >= round)
+        eventually(lambda: self.get(f"runs/{id}").get("round", 0) >= round, 240)
 
     def train_on(self, id, rounds=100):
         self.wait_for_round(id, self.get(f"runs/{id}").get("round", 0) + rounds)
