@@ -85,6 +85,7 @@ class Conductor:
             hosted = {agent for seat in self._crew.roster.present for agent in self._crew.agents_of(seat.rank)}
             self._recorder.update(covers=sorted(hosted.difference(corrupt)))
         self._recorder.complete(collator.states, collator.average, shortfall)
+        collator.states, collator.average = {}, None  # or an idle coordinator would keep the models in memory
 
     def release(self, for_good: bool = False) -> None:
         progress = wire.Order(run=self._run, progress=self._crew.collator.progress)

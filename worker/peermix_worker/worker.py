@@ -1,5 +1,6 @@
 """A worker's life: join the coordinator, take its orders, and join again if it is lost. Jobs go on meanwhile."""
 
+import gc
 import logging
 import threading
 import time
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 
 REPORTS_QUEUED = 64
 RETRY_SECONDS = 0.5
+WIND_DOWN_SECONDS = 2  # for a released job's threads to end
 REFUSALS = (grpc.StatusCode.PERMISSION_DENIED, grpc.StatusCode.FAILED_PRECONDITION)
 
 
@@ -140,6 +142,10 @@ class Worker:
         self._jobs = {id: job for id, job in self._jobs.items() if job not in jobs}
         for job in jobs:
             job.release()
+        if jobs:  # their tensors hang in cycles, and an idle process would never collect them
+            collector = threading.Timer(WIND_DOWN_SECONDS, gc.collect)
+            collector.daemon = True
+            collector.start()
 
     def _seatings(self, route: Route) -> Iterator[Seating]:
         return filter(None, (job.views.seating(route) for job in self._jobs.values()))
