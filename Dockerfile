@@ -27,6 +27,6 @@ RUN peermix run quickstart --simulate --set rounds=3 --set evaluate_every=3 --ou
     && rm -r /tmp/first /tmp/second
 
 EXPOSE 7070 8000
-HEALTHCHECK --interval=10s --timeout=30s --start-period=300s CMD ["peermix", "health", "127.0.0.1:7070"]
+HEALTHCHECK --interval=30s --timeout=30s --start-period=300s CMD ["peermix", "health", "127.0.0.1:7070"]
 ENTRYPOINT ["peermix"]
 CMD ["--help"]

@@ -37,10 +37,10 @@ def allreduce(vectors: Tensor, block: Block, courier: Courier) -> int:
     return values * vectors.element_size()
 
 
-def honest_average(states: Tensor, block: Block, courier: Courier) -> Tensor | None:
+def honest_average(states: Tensor, block: Block, courier: Courier, dtype: torch.dtype = torch.float64) -> Tensor | None:
     """Each trial's exact mean over the workers that are present, for measurement. `None` if one is not heard.
 
-    A running sum passes up the ranks, and the mean back down.
+    A running sum passes up the ranks, and the mean back down, rounded to `dtype`.
     """
     up, down, place = courier.phase("sum"), courier.phase("mean"), courier.present.index(block.rank)
     before, after = courier.present[:place][-1:], courier.present[place + 1 :][:1]
@@ -50,10 +50,11 @@ def honest_average(states: Tensor, block: Block, courier: Courier) -> Tensor | N
     up.send(after, running)
     result: Tensors = {}
     if after:
-        result = down.tensors_from(after[0], {"mean": zeros})
+        del running  # for a large model, the largest tensor of all
+        result = down.tensors_from(after[0], {"mean": zeros.new_zeros((), dtype=dtype).expand_as(zeros)})
     elif running:
         honest = sum(int(block.placement.honest[block.placement.hosted_by(rank)].sum()) for rank in courier.present)
-        result = {"mean": running["total"].div_(honest)}
+        result = {"mean": running.pop("total").div_(honest).to(dtype)}
     down.send(before, result)
     return result["mean"].to(states.device) if result else None
 

@@ -55,7 +55,8 @@ class Meter:
 
     def _measure_average(self, whole: Tensor, by_agent: Tensors, by_trial: Tensors) -> None:
         x, block = self._agents.x, self._agents.block
-        average = honest_average(whole, block, self._courier)
+        self.average = None  # frees the last one
+        average = honest_average(whole, block, self._courier, whole.dtype)
         self.average = average if self._is_last else None
         center = None if average is None else average[:, : x.shape[1]].to(x.dtype)
         if average is not None and center is not None:
