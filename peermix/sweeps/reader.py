@@ -43,17 +43,17 @@ def load_study(source: str, settings: Iterable[str] = (), short: bool = False) -
     folder = (folder / outline.folder.expanduser()).resolve()
     shared = {key: value for key, value in document.items() if key in Part.model_fields}
     parts = {name: shared | _without_short(own) for name, own in (outline.parts or {"": {}}).items()}
+    only = [outline.only] if isinstance(outline.only, str) else outline.only
+    with blaming("only"):
+        chosen = {name: _named(parts, name) for name in only or parts}.keys()
     for origin, key, value in changes:
         with blaming(origin):
             if key.startswith("parts."):
                 name, _, key = key.removeprefix("parts.").partition(".")
                 parts[name] = _changed(_named(parts, name), key, value, folder)
             elif key != "only":
-                parts = {name: _changed(part, key, value, folder) for name, part in parts.items()}
-    only = [outline.only] if isinstance(outline.only, str) else outline.only
-    with blaming("only"):
-        chosen = {name: _named(parts, name) for name in only or parts}
-    return Study({name: _validated(name, part, folder) for name, part in chosen.items()}, folder)
+                parts |= {name: _changed(parts[name], key, value, folder) for name in chosen}
+    return Study({name: _validated(name, parts[name], folder) for name in chosen}, folder)
 
 
 def _shortening(outline: Outline) -> list[tuple[str, Any]]:

@@ -371,3 +371,9 @@ def test_a_trace_follows_the_first_seed_alone(plan):
     assert (first.trace[-1], second.trace) == ((80, run(specs.quadratic(dimension=1)).x[:, 0].tolist()), [])
     a, v = (getattr(cell.spec.task, key) for key in "av")
     assert math.isclose(first.optimum, sum(x[0] * y[0] for x, y in zip(a, v, strict=True)) / sum(x[0] ** 2 for x in a))
+
+
+def test_settings_apply_to_the_chosen_parts_alone():
+    study = load_study("lottery", ["only=methods", "cases.dpsgd=null"])
+    assert list(study.parts) == ["methods"]
+    assert "dpsgd" not in study.parts["methods"].cases
