@@ -108,7 +108,8 @@ def test_a_rate_is_each_callers_own_and_starts_anew():
 
 
 def test_the_manual_states_the_limits_that_hold():
-    stated = re.findall(r"^\|[^|]+\| ([\d,]+)", (CHECKOUT / "docs" / "limits.md").read_text(), re.M)
+    first_section = (CHECKOUT / "docs" / "limits.md").read_text().partition("\n## ")[0]
+    stated = re.findall(r"^\|[^|]+\| ([\d,]+)", first_section, re.M)
     assert [int(each.replace(",", "")) for each in stated] == [
         *(document_size.LARGEST_SPEC >> 20, document_size.MOST_VALUES, document_size.DEEPEST_NESTING),
         *(spec.MOST_AGENTS, spec.MOST_AUDITED_AGENTS, MAX_DIRECTED_EDGES, spec.MOST_AMENDMENTS),

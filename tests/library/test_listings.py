@@ -48,7 +48,7 @@ def quickstart(*settings):
 def test_every_command_that_reads_a_spec_takes_plugins():
     commands = get_command(app).commands
     without = {name for name, each in commands.items() if not any("--plugin" in key.opts for key in each.params)}
-    assert without == {"token", "health"}
+    assert without == {"token", "health", "revoke"}
 
 
 def test_every_kind_is_listed_with_a_description_and_its_keys(command):

@@ -161,8 +161,13 @@ def test_bytes_follow_the_formulas(search, searchers):
 
 def test_idle_agents_take_no_gradient(monkeypatch):
     engine, passes = engine_after(lottery(), 0), []
-    supervised = engine.agents.learner.supervised
-    monkeypatch.setattr(engine.agents.learner, "supervised", lambda *each: passes.append(each[0]) or supervised(*each))
+    gradient = engine.agents.learner.gradient
+
+    def counting(x, tick, rows=slice(None)):
+        passes.extend(range(len(x))[rows])
+        return gradient(x, tick, rows)
+
+    monkeypatch.setattr(engine.agents.learner, "gradient", counting)
     for round in range(1, LAST_SEARCH + 2):
         engine.step(round)
     assert passes == [0] * LAST_SEARCH + [0, 1, 2, 3]
