@@ -18,6 +18,10 @@ NEGLIGIBLE_BYTES, WORTH_COLLECTING = 2**24, 2**28
 OWN_PAGES, OWN_GROUPS, GROUPS = Path("/proc/self/statm"), Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
+class NotEnoughMemory(InputError):
+    """In this process. Another may have enough."""
+
+
 def check_parameters(parameters: int) -> None:
     """For a validator, which has yet to learn the size of the inputs."""
     if parameters > MOST_PARAMETERS:
@@ -39,7 +43,7 @@ def check_model(parameters: int, agents: int = 1, bytes_each: int = 4) -> None:
 def require_memory(size: float, purpose: str) -> None:
     """Past a container's cap, the kernel would end the process without a word."""
     if size > NEGLIGIBLE_BYTES and size > (left := (cap := memory_cap()) - _memory_in_use()):
-        raise InputError(
+        raise NotEnoughMemory(
             f"{purpose} needs at least {size / 1e9:,.2f} GB of memory, "
             f"and this process has {left / 1e9:,.2f} GB left of {cap / 1e9:,.2f} GB"
         )

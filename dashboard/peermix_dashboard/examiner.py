@@ -15,6 +15,7 @@ from peermix.errors import InputError, describe
 from peermix.findings import Lines, describe_costs, describe_disclosure, describe_plan
 from peermix.forecast import forecast
 from peermix.kinds import is_built_in, kinds_in
+from peermix.limits import NotEnoughMemory
 from peermix.plugin_files import load_once
 from peermix.schedule import check_schedule
 from peermix.spec import Spec, parse
@@ -55,11 +56,11 @@ def _is_self_contained(task: Task) -> bool:
 def _answers(document: Any) -> Iterator[Message]:
     try:
         yield from examine(parse(Spec, document))
-    except InputError as error:
-        yield {"error": str(error)}
     except Exception as error:
-        out_of_memory = isinstance(error, MemoryError) or "allocate memory" in str(error)
-        yield {"omitted": f"the rest needs more than {MOST_BYTES >> 30} GiB" if out_of_memory else describe(error)}
+        if isinstance(error, MemoryError | NotEnoughMemory) or "allocate memory" in str(error):
+            yield {"omitted": f"the rest needs more than {MOST_BYTES >> 30} GiB"}
+        else:
+            yield {"error": str(error)} if isinstance(error, InputError) else {"omitted": describe(error)}
 
 
 def _give_way() -> None:

@@ -134,7 +134,7 @@ def test_missing_data_stops_the_sweep_and_leaves_its_folder_free(tmp_path):
     SweepFolder(tmp_path / "out").check_free()
 
 
-def test_a_single_run_cannot_be_resumed(tmp_path):
+def test_a_folder_with_nothing_but_a_spec_cannot_be_resumed(tmp_path):
     (tmp_path / "spec.yaml").touch()
     done = peermix("resume", tmp_path)
-    assert (done.returncode, "only sweeps can be resumed so far" in done.stderr) == (2, True)
+    assert (done.returncode, "summary.json" in done.stderr) == (2, True), done.stderr
