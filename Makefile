@@ -10,7 +10,8 @@ demo: .venv/.product
 	$(BIN)/peermix run quickstart
 
 test: lint
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	$(BIN)/pytest -n 2 tests/library tests/fuzzing $(PYTEST_FLAGS)
+	$(BIN)/pytest tests/services tests/containers $(PYTEST_FLAGS)  # one at a time: each starts several processes
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -45,6 +45,8 @@ class Meter:
             self._measure_outputs(learner.test_outputs(x), by_agent, by_trial)
         if evaluate:
             by_agent |= {MEAN + name: each for name, each in spec.algorithm.evaluate(agents, state).items()}
+        if evaluate and spec.round_deadline:  # or a block with more to evaluate would be late for the next round
+            wait_for_all(block, self._courier)
         by_agent = {name: honest_part(part, block) for name, part in by_agent.items()}
         events, exchange.screen.events = exchange.screen.events, []
         return Reading(agents.round, by_agent, by_trial, events)

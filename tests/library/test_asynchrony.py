@@ -73,7 +73,7 @@ def test_neighbours_go_on_without_a_stalled_worker_which_then_catches_up():
             super().send(ranks, parcel)
 
     spec = specs.quadratic(rounds=40, evaluate_every=40, topology="ring", algorithm=reference.ALGORITHMS[1])
-    outcome = run(spec | {"round_deadline": 1}, 7, Stalling)
+    outcome = run(spec | {"round_deadline": 3}, 7, Stalling)
     assert outcome.events == [{"round": 5, "kind": "straggler", "agent": 3}]
     copies = [engine.memory["public"] for engine in outcome.engines]
     for agent, own in enumerate(copies):

@@ -102,13 +102,15 @@ def test_a_stopped_run_resumes(service, id):
 
 
 def test_a_run_waits_with_its_last_round_for_a_lost_worker(service):
-    id = service.start(specs.UNHURRIED | {"rounds": 200, "slow": {0: 30}})
+    # The deadline sets the pace, so that the end comes before a survivor is given the lost agents.
+    id = service.start(specs.UNHURRIED | {"rounds": 200, "slow": dict.fromkeys(range(4), 1000), "round_deadline": 0.02})
     service.wait_for_round(id)
     service.kill(service.workers["w1"])
     service.wait_for_round(id, 195)
     service.start_workers("w1")
     summary = service.wait(id)
-    assert (summary["status"], summary["faults"][-1]["round"], len(service.tensors(id))) == ("finished", 200, 4)
+    assert (summary["status"], len(service.tensors(id))) == ("finished", 4)
+    assert [event["round"] for event in service.events(id, "worker-joined")] == [200]
     assert eventually(lambda: not (service.folder / "w0" / "checkpoints" / id).exists())
     assert service.http.post(f"/api/runs/{id}/resume").status_code == 409
 

@@ -18,7 +18,8 @@ def call(*command, **options):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_quickstart_runs_once_installed(tmp_path, source):
+def test_quickstart_runs_once_installed(tmp_path, source, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     if source == "wheel":
         call(sys.executable, "-m", "build", "--outdir", tmp_path, CHECKOUT)
         (requirement,) = tmp_path.glob("*.whl")
