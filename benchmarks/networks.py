@@ -35,10 +35,10 @@ def fashion_ring(data: Path, *arguments: str) -> Iterator[tuple[psutil.Popen, Re
 
 def straggler(data: Path) -> None:
     """Seconds to the target accuracy, with one of eight agents ten times slower. Evaluations are on the clock."""
-    for placement in ("--workers=2", "--workers=8", "--simulate"):
+    for placement in ("--workers=8", "--workers=2"):
         reached = {}
         for kind in ("dpsgd", "adpsgd"):
-            settings = [f"--set=algorithm={kind}", "--set=slow={0: 10}", "--set=evaluate_every=50", placement]
+            settings = [f"--set=algorithm={kind}", "--set=slow={0: 10}", "--set=evaluate_every=100", placement]
             with fashion_ring(data, *settings) as (_, out):
 
                 def good_rows(out: ResultFolder = out) -> list[dict[str, float]]:

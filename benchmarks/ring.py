@@ -20,11 +20,10 @@ import interfaces
 from interfaces import FASHION_MNIST, PEERMIX, fashion_ring, rate, row, table, timed
 
 MODES = {"dpsgd": "dpsgd", "choco": "choco", "allreduce": "ddp", "local": "floor"}  # the baseline's name for each
-ROUNDS = 330
 
 
 def baseline(algorithm: str, options: argparse.Namespace) -> list[str]:
-    shape = [f"--agents={options.agents}", f"--width={options.width}"]
+    shape = [f"--agents={options.agents}", f"--width={options.width}", f"--rounds={options.rounds}"]
     return [sys.executable, options.baseline, MODES[algorithm], f"--data={FASHION_MNIST}", *shape]
 
 
@@ -39,7 +38,7 @@ def speed(options: argparse.Namespace) -> None:
                 document = fashion_ring(algorithm=algorithm, agents=options.agents, sample_every=5)
                 document["task"]["model"]["widths"] = [options.width]
                 for name, run in ways.items():
-                    rates[algorithm, name].append(rate(run(timed(document, ROUNDS))))
+                    rates[algorithm, name].append(rate(run(timed(document, options.rounds))))
     table("algorithm", "how", "rounds a second", "range", "against the baseline")
     for (algorithm, name), each in rates.items():
         ratio = median(each) / median(rates[algorithm, "baseline"])
@@ -49,7 +48,7 @@ def speed(options: argparse.Namespace) -> None:
 def memory(options: argparse.Namespace) -> None:
     table("algorithm", "peak MiB", "the baseline's", "ratio")
     for algorithm in ("dpsgd", "choco"):
-        with interfaces.command_for(fashion_ring(algorithm=algorithm)) as (command, _):
+        with interfaces.command_for(fashion_ring(algorithm=algorithm, rounds=options.rounds)) as (command, _):
             ours, theirs = map(interfaces.peak_memory, (command, baseline(algorithm, options)))
         row(f"`{algorithm}`", f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}")
 
@@ -102,6 +101,7 @@ def main() -> None:
     parser.add_argument("--baseline", type=Path, required=True)
     parser.add_argument("--agents", type=int, default=8)
     parser.add_argument("--width", type=int, default=512)
+    parser.add_argument("--rounds", type=int, default=300)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--algorithms", nargs="+", default=list(MODES), choices=MODES)
     parser.add_argument("--interfaces", nargs="+", default=["cluster", "8"], help=interfaces.opened.__doc__)
