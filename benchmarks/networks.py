@@ -30,7 +30,8 @@ def fashion_ring(data: Path, *arguments: str) -> Iterator[tuple[psutil.Popen, Re
             try:
                 yield launcher, ResultFolder(Path(out))
             finally:
-                launcher.terminate()
+                if launcher.poll() is None:
+                    launcher.terminate()
 
 
 def straggler(data: Path) -> None:
