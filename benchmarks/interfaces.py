@@ -15,6 +15,7 @@ from typing import Any
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
+from peermix.results.folder import METRICS, ResultFolder
 from tests.cluster import Api, Service
 
 FASHION_MNIST = Path(os.environ.get("PEERMIX_FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
@@ -57,7 +58,7 @@ def by_command(document: Document, *options: str) -> Rows:
     with command_for(document, *options) as (command, out):
         done = subprocess.run(command, capture_output=True, text=True, timeout=3600)
         assert done.returncode == 0, done.stderr
-        return [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
+        return ResultFolder(out).rows(METRICS)
 
 
 def by_library(document: Document) -> Rows:

@@ -6,7 +6,6 @@ python benchmarks/networks.py [--data DIR] [straggler] [crash] [memory]
 import argparse
 import json
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
-from interfaces import FASHION_MNIST
+from interfaces import FASHION_MNIST, PEERMIX
 
 from peermix.results.folder import ResultFolder
 from tests.cluster import Service, eventually
@@ -25,7 +24,7 @@ TARGET = 0.83
 @contextmanager
 def fashion_ring(data: Path, *arguments: str) -> Iterator[tuple[psutil.Popen, ResultFolder]]:
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "peermix_cli", "run", "fashion-ring", f"--set=task.data.path={data}"]
+        command = [*PEERMIX, "run", "fashion-ring", f"--set=task.data.path={data}"]
         with psutil.Popen([*command, *arguments, "--out", out], stdout=subprocess.DEVNULL) as launcher:
             try:
                 yield launcher, ResultFolder(Path(out))

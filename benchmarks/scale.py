@@ -5,7 +5,6 @@ python benchmarks/scale.py [loop] [agents] [workers] [--device cuda]
 
 import argparse
 import copy
-import json
 import time
 from functools import partial
 from statistics import median
@@ -15,6 +14,7 @@ import torch
 from interfaces import Document, by_library, fashion_ring, rate, row, table, timed
 from torch import nn
 
+from peermix.results.folder import METRICS, ResultFolder
 from peermix_cli.process import keep_freed_memory
 
 
@@ -64,7 +64,7 @@ def measure(document: Document, *placement: str) -> list[str]:
         began = time.perf_counter()
         memory = interfaces.peak_memory(command)
         seconds = time.perf_counter() - began
-        rows = [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
+        rows = ResultFolder(out).rows(METRICS)
     return [f"{1000 / rate(rows):.1f}", f"{seconds:.1f}", f"{memory:.0f}"]
 
 

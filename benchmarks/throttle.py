@@ -1,11 +1,12 @@
 """Slow links on loopback: a relay in front of each worker limits and delays all that reaches it."""
 
 import asyncio
-import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+
+from tests.proxy import free_port
 
 PIECE = 2**16  # bytes
 MOST_AHEAD = 0.005  # seconds of traffic that may queue for the link
@@ -44,8 +45,7 @@ def throttled(link: Link, workers: int) -> Iterator[list[list[str]]]:
     """The options that put each worker behind a relay."""
     loop, options, servers = asyncio.new_event_loop(), [], []
     for _ in range(workers):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
+        port = free_port()
         servers.append(loop.run_until_complete(asyncio.start_server(Relay(link, port).serve, "127.0.0.1", 0)))
         relay_port = servers[-1].sockets[0].getsockname()[1]
         options.append([f"--listen=127.0.0.1:{port}", f"--advertise=127.0.0.1:{relay_port}"])

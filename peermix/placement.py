@@ -1,6 +1,6 @@
 """Which agents live where."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,6 +45,10 @@ class Placement:
     def honest(self) -> Mask:
         """The agents that metrics cover: those that are never corrupt."""
         return ~np.isin(np.arange(self.agents), self.corrupt)
+
+    def honest_on(self, ranks: Iterable[int]) -> int:
+        """How many honest agents these workers host."""
+        return sum(int(self.honest[self.hosted_by(rank)].sum()) for rank in ranks)
 
     def _first(self, rank: int) -> int:
         return -(-rank * self.agents // self.workers)

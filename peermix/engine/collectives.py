@@ -53,7 +53,7 @@ def honest_average(states: Tensor, block: Block, courier: Courier, dtype: torch.
         del running  # for a large model, the largest tensor of all
         result = down.tensors_from(after[0], {"mean": zeros.new_zeros((), dtype=dtype).expand_as(zeros)})
     elif running:
-        honest = sum(int(block.placement.honest[block.placement.hosted_by(rank)].sum()) for rank in courier.present)
+        honest = block.placement.honest_on(courier.present)
         result = {"mean": running.pop("total").div_(honest).to(dtype)}
     down.send(before, result)
     return result["mean"].to(states.device) if result else None

@@ -33,8 +33,7 @@ class CriticalDistance:
         self._center = self._or_nan(center, agents.x.shape[1]).to(agents.x)
 
     def measure(self, step_size: float) -> Tensors:
-        learner, placement = self._agents.learner, self._block.placement
-        n = sum(int(placement.honest[placement.hosted_by(rank)].sum()) for rank in self._courier.present)
+        learner, n = self._agents.learner, self._block.placement.honest_on(self._courier.present)
         untouched = freeze(learner)  # a gradient leaves traces in the running loss and the batch statistics
         first = self._gradients(self._center, batch=0)
         gradient, variance = self._gradient_and_variance(first)
