@@ -180,7 +180,7 @@ class Job:
             self._log.info("saved the site's own model as %s", self._site.keep_model(self.run, engine))
         for state in () if private else engine.final_states():
             self._backlog.add(Parcel(engine.agents.round, "agent", state))
-        if private and placement.honest[list(engine.courier.present)].sum() < 2:
+        if private and placement.honest_on(engine.courier.present) < 2:
             self._log.warning("no average leaves the site: without the other sites, it would be one site's own model")
         elif average := engine.average_model():
             self._backlog.add(Parcel(engine.agents.round, "average", average))
