@@ -1,6 +1,7 @@
 """Every gRPC option, with its reason. gRPC ignores a misspelt option, so they are set nowhere else."""
 
 import hmac
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from peermix_proto.certificates import Identity, as_pem, has_issued, public_key_
 
 MOST_WORKERS = 256
 PING_MS = 2_000
+HANDOVER_SECONDS = 0.1
 
 _BOTH_ENDS = {
     # Tensors travel in chunks of 1 MiB. Only a spec with a long edge list needs more than the default 4 MiB.
@@ -57,6 +59,9 @@ class Host:
     identity: Identity
     trusted: Sequence[x509.Certificate]
 
+    def configuration(self) -> grpc.ServerCertificateConfiguration:
+        return grpc.ssl_server_certificate_configuration([self.identity.pair], as_pem(*self.trusted))
+
 
 def dial(address: str, caller: Caller | None, bulk: bool = False) -> grpc.Channel:
     options = _options(_CLIENT, bulk)
@@ -94,11 +99,21 @@ def key_of_caller(context: grpc.ServicerContext, authority: x509.Certificate) ->
 
 
 def _credentials_of(host: Callable[[], Host]) -> grpc.ServerCredentials:
-    def configuration() -> grpc.ServerCertificateConfiguration:
-        now = host()
-        return grpc.ssl_server_certificate_configuration([now.identity.pair], as_pem(*now.trusted))
+    """gRPC frees the old configuration even if another handshake is just taking it up, and then crashes.
 
-    return grpc.dynamic_ssl_server_credentials(configuration(), configuration, require_client_authentication=True)
+    So it gets a new one only after a change, and a moment late. It starts no other handshake while it waits.
+    """
+    shown = host()
+
+    def if_changed() -> Any:  # its stubs do not know that `None` keeps the old one
+        nonlocal shown
+        if (now := host()) == shown:
+            return None
+        time.sleep(HANDOVER_SECONDS)
+        shown = now
+        return now.configuration()
+
+    return grpc.dynamic_ssl_server_credentials(shown.configuration(), if_changed, require_client_authentication=True)
 
 
 def _private(address: str) -> str:

@@ -24,7 +24,7 @@ class Stack:
         return done.stdout
 
     def up(self, *arguments, workers=4):
-        self.compose("up", "--detach", "--wait", *arguments)
+        self.compose("up", "--detach", *arguments)  # `--wait` fails on a worker that was paused since its last check
         token = self.compose("exec", "-T", "coordinator", "peermix", "token").strip()
         self.api = Api(f"http://127.0.0.1:{self.port}", token)
         self.api.wait_for_workers(workers)

@@ -26,6 +26,7 @@ def stack(docker_engine):
 
 
 def test_containers_are_healthy_unprivileged_and_closed_off(stack):
+    eventually(lambda: all(worker.health == "healthy" for worker in stack.containers("worker")))
     (coordinator,), workers = stack.containers("coordinator"), stack.containers("worker")
     assert len(workers) == 4
     for container in (coordinator, *workers):

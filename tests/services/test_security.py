@@ -4,7 +4,9 @@ The coordinator has a join token of its user's own, and certificates that last s
 """
 
 import json
+import socket
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -17,6 +19,7 @@ from peermix.errors import InputError
 from peermix_client import Client
 from peermix_proto import peermix_pb2 as wire
 from peermix_proto import peermix_pb2_grpc
+from peermix_proto.addresses import split
 from peermix_proto.certificates import (
     FOREVER,
     Identity,
@@ -120,6 +123,13 @@ def open_stream(service, caller, sender, receiver, method=DELIVER):
     route = Route(roster["key"], roster["linked"], sender, receiver)
     with dial(address_of(service, "w0"), caller) as channel:
         channel.stream_unary(method)(iter([b""]), metadata=route.metadata, timeout=30)
+
+
+def test_connections_that_arrive_together_crash_nobody(service):
+    addresses = [split(each) for each in (service.address, address_of(service, "w0"))]
+    with ThreadPoolExecutor(8) as callers:
+        list(callers.map(lambda address: socket.create_connection(address, 30).close(), addresses * 1500))
+    assert [process.poll() for process in service.processes] == [None] * 4
 
 
 def test_a_missing_or_wrong_api_token_and_a_foreign_host_or_origin(service):
