@@ -14,8 +14,13 @@ class Classification(Supervised):
 
     kind: str = "classification"
 
-    def loss(self, outputs: Tensor, labels: Tensor, reduction: str = "mean") -> Tensor:
-        return cross_entropy(outputs, labels, reduction=reduction)
+    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        return cross_entropy(outputs, labels)
+
+    def loss_and_slope(self, outputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        log_p, right = outputs.log_softmax(-2), labels.unsqueeze(-2)
+        loss = log_p.gather(-2, right).mean((-2, -1)).neg_()
+        return loss, log_p.exp_().scatter_(-2, right, -1, reduce="add").div_(labels.shape[-1])
 
     def scores(self, outputs: Tensor, test: Samples) -> dict[str, float]:
         return class_scores(outputs, test.labels)

@@ -12,9 +12,12 @@ from torch import Tensor, nn
 SMALLEST_LAYER = 2**15  # weights; below this, the call costs more than it saves
 
 
+def pays_off(device: torch.device) -> bool:
+    has_both = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return has_both and device.type == "cpu"
+
+
 def accelerate(module: nn.Module) -> None:
-    if not torch.backends.mkldnn.is_available() or torch.backends.cpu.get_cpu_capability() != "AVX512":
-        return
     for layer in module.modules():
         if type(layer) is nn.Linear and layer.weight.numel() >= SMALLEST_LAYER:
             layer.__class__ = OneDnnLinear
@@ -33,17 +36,17 @@ class OneDnnLinear(nn.Linear):
         return outputs.view(*input.shape[:-1], self.out_features)
 
 
-def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     """left · rightᵀ + bias"""
-    product: Tensor = torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
-    return product
+    result: Tensor = torch.ops.mkldnn._linear_pointwise.default(left, right, bias, "none", [], "")
+    return result
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(inputs, weight)
-        return _product(inputs, weight, bias)
+        return product(inputs, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
@@ -51,7 +54,7 @@ class _Product(torch.autograd.Function):
         gradient = gradient.contiguous()
         for_inputs, for_weight, for_bias = ctx.needs_input_grad
         return (
-            _product(gradient, weight.t()) if for_inputs else None,
-            _product(gradient.t(), inputs.contiguous().t()) if for_weight else None,
+            product(gradient, weight.t()) if for_inputs else None,
+            product(gradient.t(), inputs.contiguous().t()) if for_weight else None,
             gradient.sum(0) if for_bias else None,
         )

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from peermix.arrays import Tensors
 from peermix.errors import InputError
-from peermix.tasks.fast_linear import OneDnnLinear, accelerate
+from peermix.tasks.fast_linear import OneDnnLinear, accelerate, pays_off
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Network:
 
     def __init__(self, module: nn.Module, device: torch.device) -> None:
         self.module = module.to(device)
-        if device.type == "cpu":
+        if pays_off(device):
             accelerate(module)
         self._trainable = [parameter for parameter in module.parameters() if parameter.requires_grad]
         if not self._trainable:

@@ -25,8 +25,12 @@ class Regression(Supervised):
             raise ValueError("`augment` crops and mirrors images that are classified; `regression` has none")
         return self
 
-    def loss(self, outputs: Tensor, labels: Tensor, reduction: str = "mean") -> Tensor:
-        return mse_loss(outputs[:, 0], labels, reduction=reduction) / 2
+    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        return mse_loss(outputs[:, 0], labels) / 2
+
+    def loss_and_slope(self, outputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        errors = outputs - labels.unsqueeze(-2)
+        return errors.square().mean((-2, -1)) / 2, errors.div_(labels.shape[-1])
 
     def scores(self, outputs: Tensor, test: Samples) -> dict[str, float]:
         return regression_scores(outputs[:, 0], test.labels, test.encoding.unit if test.encoding else 1.0)

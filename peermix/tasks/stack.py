@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from peermix.arrays import Floats, Mask
 from peermix.placement import Block
+from peermix.tasks.dense import Dense
 from peermix.tasks.holdings import Holdings
-from peermix.tasks.models.linear import is_linear_model
-from peermix.tasks.models.mlp import FlatSequential
 
 if TYPE_CHECKING:
     from peermix.tasks.supervised import Supervised
@@ -20,34 +19,27 @@ LARGEST_ON_CPU = 2**19  # parameters times samples in a batch
 CPU_TILE = 128  # agents
 
 
-def stack_for(module: nn.Module, task: "Supervised", block: Block, holdings: Holdings) -> "Stack | None":
+def stack_for(dense: Dense, task: "Supervised", block: Block, holdings: Holdings) -> "Stack | None":
     """Depends on the spec alone, never on the block's size."""
-    layers = list(module) if type(module) is FlatSequential else [module] if is_linear_model(module) else []
-    if not layers or not all(isinstance(layer, nn.Linear | nn.ReLU) for layer in layers):
-        return None
-    if task.augment or not task.comparable or not all(each.requires_grad for each in module.parameters()):
-        return None
-    work = task.batch_size * sum(each.numel() for each in module.parameters())
-    return None if block.device.type == "cpu" and work > LARGEST_ON_CPU else Stack(layers, task, block, holdings)
+    too_large = block.device.type == "cpu" and task.batch_size * sum(dense.widths) > LARGEST_ON_CPU
+    return None if too_large or task.augment else Stack(dense, block, holdings)
 
 
 class Stack:
-    """Linear layers and ReLUs, as batched products over a tile of agents.
+    """A dense model's passes, as batched products over a tile of agents.
 
     On a CPU, agent a always has slot a mod T of a tile of T, so its bits do not depend on who fills the others.
     """
 
-    def __init__(self, layers: list[nn.Module], task: "Supervised", block: Block, holdings: Holdings) -> None:
-        self._layers, self._task, self._holdings, self._device = layers, task, holdings, block.device
+    def __init__(self, dense: Dense, block: Block, holdings: Holdings) -> None:
+        self._dense, self._holdings, self._device = dense, holdings, block.device
         on_cpu = block.device.type == "cpu"
         self._size = min(CPU_TILE, block.placement.agents) if on_cpu else len(block)
         self._first_slot = block.agents.start % self._size if on_cpu else 0
         self._inputs = torch.cat([shard.inputs for shard in holdings.shards]).to(block.device)
         self._labels = torch.cat([shard.labels for shard in holdings.shards]).to(block.device)
         self._shard_starts = np.cumsum([0, *map(len, holdings.shards[:-1])])[:, None]
-        shapes = [parameter.shape for layer in layers for parameter in layer.parameters()]
-        self._widths = [shape.numel() for shape in shapes]
-        self._parameters = [torch.zeros(self._size, *shape, device=block.device).requires_grad_() for shape in shapes]
+        self._parameters = [torch.zeros(self._size, *shape, device=block.device) for shape in dense.shapes]
 
     def differentiate(self, x: Tensor, tick: int, flipped: Mask, out: Tensor) -> Floats:
         """Writes every agent's gradient to `out`, and returns their losses. The `flipped` ones reverse their labels."""
@@ -59,12 +51,11 @@ class Stack:
             inputs, labels = self._batches(torch.from_numpy(chosen).to(self._device))
             for slot in np.flatnonzero(flipped[rows]) + slots.start:
                 labels[slot] = self._holdings.outputs - 1 - labels[slot]
-            for parameter, values in zip(self._parameters, x[rows].split(self._widths, 1), strict=True):
-                parameter.detach().flatten(1)[slots] = values
-            loss = self._task.loss(self._forward(inputs), labels, reduction="none").mean(1)
-            parts = torch.autograd.grad(loss.sum(), self._parameters)
+            for parameter, values in zip(self._parameters, x[rows].split(self._dense.widths, 1), strict=True):
+                parameter.flatten(1)[slots] = values
+            loss, parts = self._dense.backpropagate(self._parameters, inputs, labels, _batched_product)
             torch.cat([part.flatten(1)[slots] for part in parts], 1, out=out[rows])
-            losses.append(loss.detach()[slots])
+            losses.append(loss[slots])
         return torch.cat(losses).numpy(force=True).astype(np.float64)
 
     def _tiles(self, count: int) -> Iterator[tuple[slice, slice]]:
@@ -77,13 +68,6 @@ class Stack:
         inputs = self._holdings.scaled(self._inputs.index_select(0, chosen.flatten()))
         return inputs.view(*chosen.shape, -1), self._labels.take(chosen)
 
-    def _forward(self, inputs: Tensor) -> Tensor:
-        """Activations are [agents, features, samples], in which a softmax over few classes still vectorizes."""
-        activations, parameters = inputs.mT, iter(self._parameters)
-        for layer in self._layers:
-            if isinstance(layer, nn.Linear):
-                weight, bias = next(parameters), next(parameters)
-                activations = torch.baddbmm(bias[:, :, None], weight, activations)
-            else:
-                activations = activations.relu_()
-        return activations
+
+def _batched_product(left: Tensor, right: Tensor) -> Tensor:
+    return torch.bmm(left, right.mT)

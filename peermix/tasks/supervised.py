@@ -81,8 +81,12 @@ class Supervised(Task):
         return load_samples(probe, "train")
 
     @abstractmethod
-    def loss(self, outputs: Tensor, labels: Tensor, reduction: str = "mean") -> Tensor:
-        """`outputs` is [samples, outputs], or [agents, outputs, samples]."""
+    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        """`outputs` is [samples, outputs]."""
+
+    @abstractmethod
+    def loss_and_slope(self, outputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The same loss and its gradient, for [outputs, samples] or [agents, outputs, samples]."""
 
     @abstractmethod
     def scores(self, outputs: Tensor, test: Samples) -> dict[str, float]:

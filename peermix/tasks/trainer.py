@@ -14,6 +14,8 @@ from peermix.limits import check_model
 from peermix.placement import Block
 from peermix.randomness import derived_seed
 from peermix.tasks.base import EVERYONE, Learner
+from peermix.tasks.dense import Dense
+from peermix.tasks.fast_linear import pays_off, product
 from peermix.tasks.holdings import Holdings
 from peermix.tasks.models.base import Model
 from peermix.tasks.network import Network, check_fit
@@ -43,7 +45,9 @@ class Trainer(Learner):
         check_model(parameters, len(block) if block.device.type == "cpu" else 0)
         self._buffers = self._rows_of([network.initial_buffers for network in self.networks])
         self._running_loss = RunningLoss(len(block))
-        self._stacked = stack_for(self.networks[0].module, task, block, holdings)
+        self._dense = Dense.of(self.networks[0].module, task)
+        self._stacked = self._dense and stack_for(self._dense, task, block, holdings)
+        self._has_onednn = pays_off(block.device)
         self.flip_labels((), from_tick=1)
         self.start_alike, self.frozen_names = task.comparable, self.networks[0].frozen_names
         self.facts = holdings.facts(parameters=parameters)
@@ -56,9 +60,8 @@ class Trainer(Learner):
         if self._stacked and rows == EVERYONE:
             self._running_loss.add(rows, self._stacked.differentiate(x, tick, self._flipped_at(tick), gradient))
             return gradient
-        for row, out in zip(range(len(x))[rows], gradient, strict=True):
-            network = self.take_turn(x[row], row)
-            network.differentiate(self.supervised(row, *self._batch(row, tick), tick)[0], out)
+        for place, row in enumerate(range(len(x))[rows]):
+            self._differentiate(x[row], row, tick, gradient[place])
         return gradient
 
     def take_turn(self, parameters: Tensor, row: int) -> Network:
@@ -124,6 +127,15 @@ class Trainer(Learner):
 
     def state_dict(self, state: Tensor, agent: int) -> Tensors:
         return self._frozen(state, agent).state_dict()
+
+    def _differentiate(self, parameters: Tensor, row: int, tick: int, out: Tensor) -> None:
+        inputs, labels = self._batch(row, tick)
+        if (dense := self._dense) and self._has_onednn:  # other libraries' bits depend on where the row lies
+            loss, parts = dense.backpropagate(dense.unflattened(parameters), inputs.flatten(1), labels, product)
+            torch.cat([part.view(-1) for part in parts], out=out)
+            self._running_loss.add(row, loss.item())
+        else:
+            self.take_turn(parameters, row).differentiate(self.supervised(row, inputs, labels, tick)[0], out)
 
     def _build(self, model: Model) -> Network:
         with _seeded:
