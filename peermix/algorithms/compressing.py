@@ -27,7 +27,8 @@ class Compressing(Algorithm):
         return self.replace(compressor=compressor, gamma=self.gamma or self.stable_gamma(facts.parameters))
 
     def start(self, agents: Agents, exchange: Exchange) -> Memory:
-        self.compressor.encode(agents.x[:1], islice(agents.generators("compress"), 1))  # compiles it, off the clock
+        message = self.compressor.encode(agents.x[:1], islice(agents.generators("compress"), 1))
+        self.compressor.add_decoded(agents.x[:1].clone(), message)  # compiles both, off the clock
         return {}
 
     def stable_gamma(self, dimension: int) -> float:

@@ -7,12 +7,13 @@ from hypothesis.extra.numpy import arrays
 
 from peermix.compressors.base import Compressor
 from peermix.compressors.packing import pack_indices, unpack_indices
-from peermix.compressors.top_k import TopK, largest
+from peermix.compressors.selection import largest_in_rows
+from peermix.compressors.top_k import TopK
 
 EVERY_KIND = [
     {"kind": "none"},
     {"kind": "sign"},
-    *({"kind": "qsgd", "bits": bits} for bits in (2, 8, 11)),
+    *({"kind": "qsgd", "bits": bits} for bits in (2, 8, 11, 16)),
     *(
         {"kind": kind, "fraction": 0.1, "values": values}
         for kind in ("top-k", "rand-k")
@@ -29,6 +30,10 @@ def compressed(config, vectors):
     decoded = torch.zeros_like(vectors)
     Compressor.model_validate(config).add_decoded(decoded, encoded(config, vectors))
     return decoded
+
+
+def largest(vector, k):
+    return largest_in_rows(torch.tensor(vector)[None], k)[0]
 
 
 def gaussian(rows, width):

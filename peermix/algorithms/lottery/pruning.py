@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from peermix.compressors.top_k import largest_in_rows
+from peermix.compressors.selection import largest_in_rows
 from peermix.tasks.base import EVERYONE
 from peermix.tasks.network import Layer
 from peermix.tasks.trainer import Trainer
