@@ -9,6 +9,6 @@ def generator(seed: int, purpose: str, agent: int = 0, round: int = 0) -> np.ran
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()), agent, round)))
 
 
-def derived_seed(seed: int, purpose: str, agent: int = 0, round: int = 0) -> int:
+def derived_seed(seed: int, purpose: str, round: int = 0) -> int:
     """A seed for a library that keeps its own generator."""
-    return int(generator(seed, purpose, agent, round).integers(2**63))
+    return int(generator(seed, purpose, round=round).integers(2**63))

@@ -20,16 +20,16 @@ class Stage:
 
 def stage_key(spec: Spec, round: int) -> Hashable:
     """Rounds with equal keys have equal stages, as long as no amendment lies between them."""
-    return _under_attack(spec, round), spec.algorithm.uses_graph and spec.topology.phase(round, spec.agents)
+    return bool(spec.attacking(round)), spec.algorithm.uses_graph and spec.topology.phase(round, spec.agents)
 
 
 def stage_of(spec: Spec, seeds: tuple[int, ...], round: int) -> Stage:
     graphs = [spec.graph(seed, round) for seed in seeds]
-    if not spec.adversary or not _under_attack(spec, round):
+    if not (adversary := spec.attacking(round)):
         return Stage(graphs, np.zeros(spec.agents, dtype=np.bool_))
-    if added := spec.adversary.added:
+    if added := adversary.added:
         graphs = [_with_added(spec, graph, added) for graph in graphs]
-    return Stage(graphs, np.isin(np.arange(graphs[0].agents), spec.adversary.corrupt(spec.agents)))
+    return Stage(graphs, np.isin(np.arange(graphs[0].agents), adversary.corrupt(spec.agents)))
 
 
 def worst_stage(spec: Spec) -> Stage:
@@ -43,10 +43,6 @@ def check_schedule(spec: Spec) -> None:
         era.graph()
         if era.adversary:
             worst_stage(era)
-
-
-def _under_attack(spec: Spec, round: int) -> bool:
-    return spec.adversary is not None and round >= spec.adversary.from_round
 
 
 def _with_added(spec: Spec, graph: Graph, added: int) -> Graph:

@@ -140,8 +140,16 @@ class Spec(Config):
         keys = {key: value for amendment in self.amendments[:count] for key, value in amendment.keys().items()}
         return self.replace(amendments=(), **keys)
 
+    def in_round(self, round: int) -> Self:
+        """With the amendments that are in force then."""
+        return self.amended(sum(each.round <= round for each in self.amendments))
+
     def eras(self) -> list[Self]:
         return [self.amended(count) for count in range(len(self.amendments) + 1)]
+
+    def attacking(self, round: int) -> Adversary | None:
+        """The adversary, if it has begun by then. Amendments are not looked at."""
+        return self.adversary if self.adversary and round >= self.adversary.from_round else None
 
     @property
     def has_average(self) -> bool:
@@ -215,6 +223,10 @@ class ResolvedSpec(Spec):
     evaluate_every: int
     sample_every: int
     checkpoint_every: int
+
+    def eras_with_rounds(self) -> list[tuple[Self, range]]:
+        bounds = [1, *(amendment.round for amendment in self.amendments), self.rounds + 1]
+        return [(era, range(*ends)) for era, ends in zip(self.eras(), pairwise(bounds), strict=True)]
 
 
 def parse(model: type[Parsed], document: Any, locate: Callable[[Path], Path] | None = None) -> Parsed:

@@ -126,8 +126,8 @@ def _payers(spec: Spec, routes: Routes) -> int:
 
 def _stretches(spec: ResolvedSpec) -> Iterator[tuple[Spec, range]]:
     """The rounds from each amendment, start of an attack or milestone, to the next."""
-    starts = [1, *(amendment.round for amendment in spec.amendments), spec.rounds + 1]
-    for era, (start, stop) in zip(spec.eras(), pairwise(starts), strict=True):
+    for era, rounds in spec.eras_with_rounds():
+        start, stop = rounds.start, rounds.stop
         cuts = {start, stop, *spec.algorithm.milestones, era.adversary.from_round if era.adversary else start}
         yield from ((era, range(*ends)) for ends in pairwise(sorted(cut for cut in cuts if start <= cut <= stop)))
 

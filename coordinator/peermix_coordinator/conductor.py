@@ -81,7 +81,7 @@ class Conductor:
             self._changer.refuse_requests("the run has ended")
         collator = self._crew.collator
         if shortfall := self._shortfall():
-            corrupt = self._recorder.spec.eras()[-1].placement(workers=1).corrupt
+            corrupt = self._recorder.spec.in_round(self._recorder.spec.rounds).placement(workers=1).corrupt
             hosted = {agent for seat in self._crew.roster.present for agent in self._crew.agents_of(seat.rank)}
             self._recorder.update(covers=sorted(hosted.difference(corrupt)))
         self._recorder.complete(collator.states, collator.average, shortfall)

@@ -219,7 +219,8 @@ class Crew:
         commit.public_keys.update(roster.public_keys)
 
     def agents_of(self, rank: int) -> list[int]:
-        placement = self._recorder.spec.eras()[-1].placement(len(self.roster.seats))
+        spec = self._recorder.spec
+        placement = spec.in_round(spec.rounds).placement(len(self.roster.seats))
         return [*placement.hosted_by(rank), *placement.added_to(rank)]
 
     def _about(self, seat: Seat) -> dict[str, object]:

@@ -63,11 +63,10 @@ def pass_on(run: str, roster: Roster, seat: Seat, trouble: wire.Trouble, probes:
 
 def _graphs(spec: ResolvedSpec, since: int) -> Iterator[tuple[int, Graph]]:
     """Each with the first round that has it. Only workers read graph files."""
-    starts = [1, *(amendment.round for amendment in spec.amendments)]
-    for era, start, stop in zip(spec.eras(), starts, [*starts[1:], spec.rounds + 1], strict=True):
+    for era, whole in spec.eras_with_rounds():
         if era.algorithm.uses_graph and not era.topology.reads_files:
-            rounds = range(max(start, since), stop)
-            attacked = range(max(rounds.start, era.adversary.from_round), stop) if era.adversary else ()
+            rounds = range(max(whole.start, since), whole.stop)
+            attacked = range(max(rounds.start, era.adversary.from_round), rounds.stop) if era.adversary else ()
             checked = [*rounds[:ROUNDS_CHECKED], *attacked[:1]]
             for round in sorted({stage_key(era, each): each for each in reversed(checked)}.values()):
                 yield round, stage_of(era, (spec.seed,), round).graphs[0]

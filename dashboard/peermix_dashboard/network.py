@@ -17,8 +17,8 @@ MOST_EDGES_SENT = 5000
 
 def network_in(spec: Spec, round: int) -> dict[str, Any]:
     round = max(round, 1)
-    era = spec.amended(sum(each.round <= round for each in spec.amendments))
-    adversary = era.adversary if era.adversary and round >= era.adversary.from_round else None
+    era = spec.in_round(round)
+    adversary = era.attacking(round)
     added = (adversary.added or 0) if adversary else 0
     agents = range(0, spec.agents, agent_stride(spec.agents))
     omitted = _why_no_edges(era)

@@ -12,6 +12,7 @@ from peermix_coordinator.coordinator import Coordinator
 from peermix_dashboard.access import Access
 from peermix_dashboard.app import create_app
 from peermix_dashboard.checker import Checker
+from peermix_proto.addresses import EVERY_INTERFACE
 from peermix_proto.channels import join_address
 
 MOST_CONNECTIONS = 512
@@ -35,7 +36,7 @@ class Dashboard:
         """`https` is a certificate's file and its key's."""
         host, port = listener.getsockname()[:2]
         self.url = (
-            f"{'https' if https else 'http'}://{join_address('127.0.0.1' if host in ('0.0.0.0', '::') else host, port)}"
+            f"{'https' if https else 'http'}://{join_address('127.0.0.1' if host in EVERY_INTERFACE else host, port)}"
         )
         self._checker = Checker()
         config = uvicorn.Config(

@@ -1,1 +1,1 @@
-"""Several result folders side by side. It reads them as plain data, so it needs neither torch nor plug-ins."""
+"""Several result folders side by side. It reads them as plain data, so it needs neither torch nor plugins."""

@@ -17,16 +17,10 @@ from peermix.sweeps.figures import style
 from peermix.sweeps.figures.averages import estimate
 from peermix.sweeps.figures.line import Line, plot
 
-MOST_LINES = len(style.COLOURS) * len(style.DASHES)
 MOST_POINTS = 600
 BYTES = "bytes_sent"
 FAULT: dict[str, Any] = {"marker": "v", "markersize": 6, "markerfacecolor": "white", "linestyle": ""}
 END: dict[str, Any] = {"marker": "x", "markersize": 7, "markeredgewidth": 1.6, "linestyle": "", "clip_on": False}
-
-
-def look(index: int) -> dict[str, Any]:
-    round_of_colours, colour = divmod(index, len(style.COLOURS))
-    return {"color": style.COLOURS[colour], "linestyle": style.DASHES[round_of_colours]}
 
 
 def draw_curves(axes: Axes, groups: Sequence[Group], x: str, y: str) -> None:
@@ -102,15 +96,15 @@ def _heights(lines: Sequence[Line]) -> list[float]:
 
 def _draw_stray(axes: Axes, line: Line, index: int, low: float, high: float) -> None:
     if len(line.x):
-        axes.plot(line.x, line.y, linewidth=0.8, alpha=0.8, **look(index))
-        axes.plot(line.x[-1], np.clip(line.y[-1], low, high), **look(index) | END)
+        axes.plot(line.x, line.y, linewidth=0.8, alpha=0.8, **style.look(index))
+        axes.plot(line.x[-1], np.clip(line.y[-1], low, high), **style.look(index) | END)
 
 
 def _mark_faults(axes: Axes, run: Run, x: str, index: int) -> None:
     """Along the panel's top."""
     after = (next((row for row in run.rows if row["round"] >= fault["round"]), run.last) for fault in run.faults)
     if places := sorted({row[x] for row in after if is_finite(row.get(x))}):
-        axes.plot(places, [0.97] * len(places), transform=axes.get_xaxis_transform(), **look(index) | FAULT)
+        axes.plot(places, [0.97] * len(places), transform=axes.get_xaxis_transform(), **style.look(index) | FAULT)
 
 
 def _label_ticks(axis: Axis, key: str) -> None:

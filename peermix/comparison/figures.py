@@ -9,7 +9,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 
 from peermix.comparison.comparison import Comparison
-from peermix.comparison.curves import BYTES, MOST_LINES, draw_curves, draw_finals, look
+from peermix.comparison.curves import BYTES, draw_curves, draw_finals
 from peermix.comparison.tables import Table
 from peermix.results.metrics import metric
 from peermix.sweeps.figures import style
@@ -38,7 +38,7 @@ def overview(comparison: Comparison, metrics: Sequence[str], captioned: bool = T
     for axes in grid[len(metrics) :]:
         axes.remove()
     if comparison.x:
-        handles = [Line2D([], [], linewidth=2, **look(index)) for index in range(len(groups))]
+        handles = [Line2D([], [], linewidth=2, **style.look(index)) for index in range(len(groups))]
         canvas.legend(handles, legends, loc="outside right center", fontsize=9, frameon=False)
     if captioned and (text := caption(comparison, metrics)):
         style.caption(canvas, text)
@@ -102,8 +102,8 @@ def _require_drawable(comparison: Comparison, metrics: Sequence[str]) -> None:
     count = len(comparison.groups)
     if not metrics:
         raise Undrawable("these runs recorded no metrics")
-    if comparison.x and count > MOST_LINES:
-        raise Undrawable(f"{count} lines are more than the {MOST_LINES} that can be told apart; give fewer runs")
+    if comparison.x and count > style.MOST_LINES:
+        raise Undrawable(f"{count} lines are more than the {style.MOST_LINES} that can be told apart; give fewer runs")
     if count > MOST_DOTS:
         raise Undrawable(f"{count} specs are more than the {MOST_DOTS} that fit a figure; see the sweep's own figures")
 

@@ -1,7 +1,6 @@
 """A comparison as one HTML file that needs no network and runs no script."""
 
 from peermix.comparison.comparison import Comparison
-from peermix.comparison.curves import MOST_LINES, look
 from peermix.comparison.figures import bare_panel, caption, overview
 from peermix.comparison.runs import Run, short_names
 from peermix.comparison.tables import readable_tables
@@ -9,6 +8,7 @@ from peermix.results.figures import Drawing, inline_svg
 from peermix.results.metrics import headline, metric
 from peermix.results.pages import describe_fault, render
 from peermix.sweeps.figures.base import Undrawable
+from peermix.sweeps.figures.style import MOST_LINES, look
 
 MOST_RUNS_LISTED = 200
 MOST_FAULTS_LISTED = 5

@@ -30,8 +30,7 @@ def agent_line(spec: Spec, readings: Sequence[Reading], row: Row) -> bytes:
 
 def _agents_heard(spec: Spec, readings: Sequence[Reading]) -> Indices:
     """A reading leaves out the corrupt agents, and an absent block's leaves out all."""
-    era = spec.amended(sum(each.round <= readings[0].round for each in spec.amendments))
-    placement = era.placement(workers=len(readings))
+    placement = spec.in_round(readings[0].round).placement(workers=len(readings))
     heard = np.array([bool(each.by_agent) for each in readings])
     return np.flatnonzero(placement.honest & heard[placement.ranks_of(np.arange(spec.agents))])
 

@@ -60,8 +60,8 @@ class Recorder:
         self._incidents, self._lock = Incidents(), ExitStack()
 
     @classmethod
-    def queued(cls, spec: Spec, folder: ResultFolder, **details: Any) -> Self:
-        summary: Summary = details | {
+    def queued(cls, spec: Spec, folder: ResultFolder) -> Self:
+        summary: Summary = {
             "format": names.FORMAT,
             "name": spec.name,
             **REQUEUED,
@@ -231,8 +231,7 @@ def usage(summary: Mapping[str, Any]) -> dict[str, str] | None:
 
 
 def _advice(spec: Spec, round: int) -> str:
-    spec = spec.amended(sum(each.round <= round for each in spec.amendments))
-    if spec.adversary and round >= spec.adversary.from_round:
-        return f", under the `{spec.adversary.attack.kind}` attack"
+    if adversary := spec.in_round(round).attacking(round):
+        return f", under the `{adversary.attack.kind}` attack"
     steps = ["`optimizer.lr`"] * spec.algorithm.learns + ["`algorithm.gamma`"] * hasattr(spec.algorithm, "gamma")
     return f"; try a smaller {' or '.join(steps)}" if round else ""

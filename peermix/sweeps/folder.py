@@ -29,8 +29,7 @@ class SweepFolder(ResultFolder):
 
     def vacate(self) -> None:
         """Undo a start that came to nothing."""
-        for name in (STUDY, JOURNAL, SUMMARY):
-            (self.path / name).unlink(missing_ok=True)
+        self.remove(STUDY, JOURNAL, SUMMARY)
 
     def journal(self, cell: Cell, trials: list[Trial]) -> None:
         self.append(JOURNAL, {"cell": cell.key, "trials": [vars(trial) for trial in trials]})

@@ -26,10 +26,10 @@ class Identity:
     certificate: x509.Certificate
 
     @classmethod
-    def self_signed(cls, key: PrivateKey, subject: str, life: timedelta = FOREVER) -> "Identity":
+    def self_signed(cls, key: PrivateKey, subject: str) -> "Identity":
         """An authority."""
         name, public = x509.Name.from_rfc4514_string(f"CN={subject}"), public_key_of(key)
-        return cls(key, _sign(key, name, name, public, life, [x509.DNSName(server_name(public))], authority=True))
+        return cls(key, _sign(key, name, name, public, FOREVER, [x509.DNSName(server_name(public))], authority=True))
 
     def issue(self, public_key: str, life: timedelta) -> x509.Certificate:
         subject = x509.Name.from_rfc4514_string(f"CN={server_name(public_key)}")

@@ -8,6 +8,7 @@ from peermix_proto.certificates import issuer_of, public_key_of
 from peermix_proto.channels import Caller, dial
 from peermix_proto.joining import certificate_at, token_key
 
+ANSWER_SECONDS = 10
 SERVING, NOT_SERVING = health_pb2.HealthCheckResponse.SERVING, health_pb2.HealthCheckResponse.NOT_SERVING
 
 
@@ -27,11 +28,11 @@ def ask(channel: grpc.Channel, timeout: float) -> "grpc.Future[health_pb2.Health
     return answer
 
 
-def is_healthy(address: str, join_token: str, timeout: float = 10) -> bool:
+def is_healthy(address: str, join_token: str) -> bool:
     try:
-        shown = certificate_at(address, timeout)
+        shown = certificate_at(address, ANSWER_SECONDS)
         caller = Caller(token_key(join_token, issuer_of(shown)).ticket(), shown, public_key_of(shown))
         with dial(address, caller) as channel:
-            return bool(ask(channel, timeout).result().status == SERVING)
+            return bool(ask(channel, ANSWER_SECONDS).result().status == SERVING)
     except (OSError, ValueError, x509.ExtensionNotFound, grpc.RpcError):
         return False

@@ -42,17 +42,18 @@ class Line:
 
 def plot(axes: "Axes", line: Line, index: int, joined: bool) -> Any:
     """Named values have no order, so they get error bars instead of a line in a band."""
-    round_of_colours, colour = divmod(index, len(style.COLOURS))
     marker = style.MARKERS[index % len(style.MARKERS)] if len(line.x) <= MOST_MARKERS else ""
-    look: dict[str, Any] = {"color": style.COLOURS[colour], "linewidth": 1.4}
+    look: dict[str, Any] = style.look(index) | {"linewidth": 1.4}
     if line.level:
         value, error = np.clip(line.level, -style.LARGEST_DRAWN, style.LARGEST_DRAWN)
         axes.axhspan(value - error, value + error, color=look["color"], alpha=0.12, linewidth=0)
-        return axes.axhline(value, linestyle=LEVEL_DASHES, **look)
+        look["linestyle"] = LEVEL_DASHES
+        return axes.axhline(value, **look)
     if not joined:
-        return axes.errorbar(line.x, line.y, line.error, marker=marker or "o", linestyle="", capsize=3, **look)
+        look["linestyle"] = ""
+        return axes.errorbar(line.x, line.y, line.error, marker=marker or "o", capsize=3, **look)
     axes.fill_between(line.x, line.y - line.error, line.y + line.error, color=look["color"], alpha=0.2, linewidth=0)
-    return axes.plot(line.x, line.y, marker=marker, markersize=3, linestyle=style.DASHES[round_of_colours], **look)[0]
+    return axes.plot(line.x, line.y, marker=marker, markersize=3, **look)[0]
 
 
 def mark_lost(axes: "Axes", lines: dict[int, Line]) -> None:
@@ -60,7 +61,7 @@ def mark_lost(axes: "Axes", lines: dict[int, Line]) -> None:
     losing = {index: line for index, line in lines.items() if line.lost}
     for row, (index, line) in enumerate(losing.items()):
         for x, count in line.lost.items():
-            look: dict[str, Any] = {"color": style.COLOURS[index % len(style.COLOURS)], "va": "top", "size": 8}
+            look: dict[str, Any] = {"color": style.look(index)["color"], "va": "top", "size": 8}
             if math.isfinite(x):
                 axes.text(x, 1 - 0.06 * row, f"×{count}", transform=axes.get_xaxis_transform(), ha="center", **look)
                 axes.update_datalim([(x, 1)], updatey=False)

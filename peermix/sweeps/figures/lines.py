@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from peermix.kinds import NonNegative, OneOrMany
 from peermix.results.formats import format_number
+from peermix.results.metrics import COSTS
 from peermix.sweeps.cell import Cell, Results, Trial, varying_axes
 from peermix.sweeps.figures import style
 from peermix.sweeps.figures.averages import DIVERGED, Average, count_lost, curve_estimates, final_estimate
@@ -20,9 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 ROUND, BYTES = "round", "bytes_sent"
-COSTS = (ROUND, BYTES, "seconds")  # what a curve may run along
 HEADLINES = ("accuracy", "rmse", "rms", "loss")
-MOST_LINES = len(style.COLOURS) * len(style.DASHES)
 MOST_TICKS = 8
 LEGEND_LINE_INCHES = 0.2
 BYTES_PANEL_INCHES = (5.4, 3.2)  # methods lie decades apart, and ticks with units need room
@@ -84,8 +83,8 @@ class Lines(Figure):
         metrics = self._asked_metrics() or [metric for metric in HEADLINES if metric in measured | {"loss"}]
         line_axes = [axis for axis in varying_axes(shown) if axis not in (self.x, self.panels)]
         names = list(grouped(shown, line_axes))
-        if len(names) > MOST_LINES:
-            raise Undrawable(f"it would take more than {MOST_LINES} lines; narrow it with `where` or `panels`")
+        if len(names) > style.MOST_LINES:
+            raise Undrawable(f"it would take more than {style.MOST_LINES} lines; narrow it with `where` or `panels`")
         columns = grouped(shown, [self.panels] if self.panels in varying_axes(shown) else [])
         places = self._places(results)
         width, height = BYTES_PANEL_INCHES if self.x == BYTES else style.PANEL_INCHES

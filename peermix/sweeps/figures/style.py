@@ -3,7 +3,7 @@
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from peermix.results.formats import format_bytes, format_number, format_percent
 from peermix.sweeps.cell import Results
@@ -20,12 +20,19 @@ Scale = Literal["linear", "log"]
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")  # Okabe and Ito's
 MARKERS = "osD^v"
 DASHES = ("-", "--", ":", "-.")
+MOST_LINES = len(COLOURS) * len(DASHES)
 GRID = "#e6e9f0"
 PANEL_INCHES = (3.6, 2.7)
 MOST_PANELS = 48
 LARGEST_DRAWN = 1e100  # matplotlib's margins and ticks overflow well before the floats do
 LOG_FROM_RATIO = 50
 UNITS: dict[str, Callable[[float], str]] = {"bytes_sent": format_bytes, DIVERGED: format_percent}
+
+
+def look(index: int) -> dict[str, Any]:
+    """Of a panel's lines, each of the first `MOST_LINES` has its own."""
+    round_of_colours, colour = divmod(index, len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": DASHES[round_of_colours]}
 
 
 def panels(

@@ -6,15 +6,17 @@ from typing import TypeVar, cast
 
 from peermix.tasks.data.base import Data, Samples, Split
 
+SPLITS_KEPT = 3
+
 Loaded = TypeVar("Loaded")
 
 _kept = deque[tuple[object, object]](maxlen=0)
 
 
-def keep_loaded(splits: int = 3) -> None:
+def keep_loaded() -> None:
     """Only for a short-lived process: it will not notice a file that changes."""
     global _kept
-    _kept = deque(maxlen=splits)
+    _kept = deque(maxlen=SPLITS_KEPT)
 
 
 def kept(key: object, load: Callable[[], Loaded]) -> Loaded:
