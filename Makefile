@@ -9,9 +9,9 @@ CIFAR10 ?= $(error set CIFAR10 to a folder of its images, as `image-folder` read
 demo: .venv/.product
 	$(BIN)/peermix run quickstart
 
+# A file's tests share their processes, so they stay together. Each of those would recompile peermix without bytecode.
 test: lint
-	$(BIN)/pytest -n 2 tests/library tests/fuzzing $(PYTEST_FLAGS)
-	$(BIN)/pytest tests/services tests/containers $(PYTEST_FLAGS)  # one at a time: each starts several processes
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Real peermix processes, started as a user would start them."""
+"""Real peermix processes, with the command lines that a user would type."""
 
 import os
 import re
@@ -103,6 +103,8 @@ class Api:
 class Service(Api):
     """A coordinator and its workers on loopback. `link` is the single-use sign-in link."""
 
+    launch = subprocess.Popen
+
     def __init__(self, folder, workers):
         self.folder, self.state, self.data_root = folder, folder / "state", folder / "data"
         self.data_root.mkdir()
@@ -168,7 +170,7 @@ class Service(Api):
     def spawn(self, name, arguments, **environment):
         with (self.folder / f"{name}.log").open("w") as log:
             command = [PEERMIX, *map(str, arguments)]
-            self.processes.append(subprocess.Popen(command, stderr=log, env=self.environment | environment))
+            self.processes.append(self.launch(command, stderr=log, env=self.environment | environment))
         return self.processes[-1]
 
     def log(self, name):

@@ -8,7 +8,9 @@ import pytest
 from hypothesis import settings
 
 from tests.cluster import Service
+from tests.forked import Forked
 
+Service.launch = Forked
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits it as ignored
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.timeout(900)
 
 
 @pytest.fixture(scope="module")
-def stack(docker_engine):
+def stack(docker_engine, image):
     stack = Stack(docker_engine)
     try:
         stack.up("--build")
