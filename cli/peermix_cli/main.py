@@ -90,6 +90,7 @@ def run(
     """Train, on local worker processes unless told otherwise, and write a result folder."""
     if [simulate, on is not None, workers is not None or port is not None].count(True) > 1:
         raise InputError("choose one of --simulate, --on, and a local cluster (--workers, --port)")
+    process.import_library()
     from peermix_cli.run import run_spec
 
     raise typer.Exit(run_spec(source, settings or [], out, workers, simulate, on, port or 0))
@@ -107,6 +108,7 @@ def sweep(
     plugins: Plugins = None,
 ) -> None:
     """Run a grid of specs over several seeds, on all cores, and write a table and figures."""
+    process.import_library()
     from peermix_cli.sweep import start_sweep
 
     raise typer.Exit(start_sweep(source, settings or [], short, out, jobs))
@@ -121,16 +123,23 @@ def resume(
     plugins: Plugins = None,
 ) -> None:
     """Continue an interrupted run or sweep, or redraw a finished sweep's figures."""
+    process.import_library()
     from peermix.results.folder import SPEC
     from peermix_cli.run import resume_run
     from peermix_cli.sweep import resume_sweep
 
-    raise typer.Exit(resume_run(folder, on, port or 0) if (folder / SPEC).exists() else resume_sweep(folder, jobs))
+    is_run = (folder / SPEC).exists()
+    if is_run and jobs is not None:
+        raise InputError(f"--jobs is for sweeps, and {folder} holds a run, which keeps its number of workers")
+    if not is_run and (on is not None or port is not None):
+        raise InputError(f"--on and --port are for runs, and {folder} has no {SPEC}")
+    raise typer.Exit(resume_run(folder, on, port or 0) if is_run else resume_sweep(folder, jobs))
 
 
 @app.command()
 def check(source: SpecSource, settings: Settings = None, plugins: Plugins = None) -> None:
     """Validate a spec and its data, and show what running it would cost and reveal."""
+    process.import_library()
     from peermix_cli.check import check_spec
 
     check_spec(source, settings or [])

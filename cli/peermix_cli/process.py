@@ -1,6 +1,7 @@
 """Settings that affect a whole process, which is why the library leaves them to the command."""
 
 import ctypes
+import gc
 import logging
 import os
 import platform
@@ -9,6 +10,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 from peermix import logs
 
@@ -41,6 +43,14 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(M_TRIM_THRESHOLD, 256 * 2**20)
+
+
+def import_library() -> None:
+    """Its objects live for good, and searching them for garbage would add a second to each process."""
+    gc.disable()
+    import_module("peermix.simulation")
+    gc.freeze()
+    gc.enable()
 
 
 def exit_with_parent() -> None:

@@ -85,7 +85,8 @@ def test_a_full_batch_run_equals_plain_pytorch():
     model = nn.Sequential(nn.Linear(64, 600), nn.ReLU(), nn.Linear(600, 10))
     nn.utils.vector_to_parameters(engine.agents.x[0], model.parameters())
     pixels = train.inputs.flatten(1) / 16
-    assert len(pixels) + len(test.labels) == len(load_digits().target)
+    rows = torch.cat([torch.column_stack([each.inputs.flatten(1), each.labels]) for each in (train, test)])
+    assert sorted(rows.tolist()) == sorted(np.column_stack(load_digits(return_X_y=True)).tolist())
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
     for _ in range(5):
         optimizer.zero_grad()

@@ -1,11 +1,14 @@
 """The 8x8 handwritten digits that ship inside scikit-learn (Alpaydin and Kaynak, UCI)."""
 
+from importlib.metadata import distribution
+
 import numpy as np
 import torch
 
 from peermix.tasks.data.base import Data, Samples, Split
 
 DIGITS = tuple("0123456789")
+FILE = "sklearn/datasets/data/digits.csv.gz"
 
 
 class Digits(Data):
@@ -14,9 +17,9 @@ class Digits(Data):
     kind: str = "digits"
 
     def load(self, split: Split) -> Samples:
-        from sklearn.datasets import load_digits
-
-        pixels, labels = load_digits(return_X_y=True)
+        # `sklearn.datasets.load_digits` reads the same file, after a second of imports.
+        table = np.loadtxt(str(distribution("scikit-learn").locate_file(FILE)), delimiter=",")
+        pixels, labels = table[:, :-1], table[:, -1]
         is_test = np.zeros(len(labels), dtype=bool)
         is_test[np.argsort(labels, kind="stable")[::5]] = True
         chosen = is_test if split == "test" else ~is_test
