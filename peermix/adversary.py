@@ -7,11 +7,13 @@ from pydantic import Field, model_validator
 from peermix.attacks.base import Attack
 from peermix.kinds import Config, Count, Natural
 
+MOST_ADDED = 1000
+
 
 class Adversary(Config):
     """Either `added` agents, which have no data and are linked to all the others, or existing `agents` that turn."""
 
-    added: Annotated[Count, Field(le=1000)] | None = None
+    added: Annotated[Count, Field(le=MOST_ADDED)] | None = None
     agents: Annotated[tuple[Natural, ...], Field(min_length=1)] | None = None
     attack: Attack
     from_round: Count = 1

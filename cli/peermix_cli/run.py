@@ -8,13 +8,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from peermix.documents import load_spec
 from peermix.errors import InputError, PeermixError
 from peermix.results.folder import CHECKPOINT, REPORT, SPEC, SUMMARY, ResultFolder
+from peermix.results.pages import describe_fault
 from peermix.results.recorder import RESUMABLE, Recorder, Summary
 from peermix.schedule import check_schedule
 from peermix.sites.fit import owned_data
@@ -56,10 +56,12 @@ def resume_run(path: Path, on: str | None, port: int) -> int:
         raise InputError(f"{path} has diverged, and would again; change its spec and run that")
     if on is None and not (path / CHECKPOINT).exists():
         raise InputError(f"{path} has no {CHECKPOINT}; if a coordinator ran it, give that as --on URL")
+    if on is not None and "id" not in summary:
+        raise InputError(f"{path} was simulated; resume it without --on")
     spec = load_spec(str(path / SPEC), remote=on is not None)
     with process.counting_interrupts() as interrupts:
         if on is not None:
-            return _conclude(_run_remotely(spec, folder, interrupts, on, str(summary.get("id"))), folder)
+            return _conclude(_run_remotely(spec, folder, interrupts, on, summary["id"]), folder)
         with folder.locked():
             recorder = Recorder.reopened(folder, summary)
         console.print(f"Resuming after round {recorder.checkpoint.round:,}.")
@@ -152,11 +154,6 @@ def _introduce(spec: Spec, where: str) -> None:
         console.print(f"Corrupt: {corrupt}, with {attack}, against {spec.aggregator.kind}.")
 
 
-def _describe_fault(fault: dict[str, Any]) -> str:
-    who = f"agent {fault['agent']}" if "agent" in fault else fault["worker"]
-    return f"{fault['kind']} ({who}) at round {fault['round']:,}"
-
-
 def _conclude(summary: Summary, folder: ResultFolder) -> int:
     status = summary["status"]
     if "round" in summary:
@@ -165,7 +162,7 @@ def _conclude(summary: Summary, folder: ResultFolder) -> int:
         if summary["expelled"]:
             console.print(f"Expelled for equivocation: {name_agents(np.array(summary['expelled']))}.")
         if summary["degraded"]:
-            console.print(f"Degraded: {'; '.join(map(_describe_fault, summary['faults'][:FAULTS_SHOWN]))}.")
+            console.print(f"Degraded: {'; '.join(map(describe_fault, summary['faults'][:FAULTS_SHOWN]))}.")
         console.print(f"Results: {folder.path}" + f", with the figures in {REPORT}" * (REPORT in folder.files()))
         if status in RESUMABLE and (folder.path / CHECKPOINT).exists():
             console.print(f"`{resume_command(folder.path)}` goes on after round {summary['checkpoint']:,}.")

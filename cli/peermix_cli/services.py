@@ -60,6 +60,7 @@ def serve_coordinator(
     https: Https,
 ) -> None:
     log_refused_handshakes()
+    process.import_library()
     from peermix_coordinator.authority import AuthoritySettings
     from peermix_coordinator.coordinator import Coordinator
     from peermix_dashboard.access import Access
@@ -97,29 +98,31 @@ def serve_worker(
     join_token_file: Path | None,
     checkpoints: Path | None,
 ) -> None:
+    from peermix_proto.certificates import fingerprint
+
     private, home = is_unix(coordinator), state or user_state_path("peermix")
+    # A site's name stands for its data, so it keeps its name, key and models even without --state.
+    own = state or (data and home / "sites" / quote(name or fingerprint(str(data.resolve())), safe=""))
     if not (
-        private or tokens.from_environment(tokens.JOIN) or join_token_file or (state and (state / "identity").exists())
+        private or tokens.from_environment(tokens.JOIN) or join_token_file or (own and (own / "identity").exists())
     ):
         raise InputError(NO_JOIN_TOKEN)
     if not data_root.is_dir():
         raise InputError(f"--data-root {data_root}: no such folder")
-    exposed = any(each and each.resolve().is_relative_to(data_root.resolve()) for each in (data, state))
+    exposed = any(each and each.resolve().is_relative_to(data_root.resolve()) for each in (data, home))
     if data and exposed and any("paths" in each for each in allowed):
-        raise InputError("--allow paths would open the folder with --data or --state; give --data-root a public one")
+        raise InputError("--allow paths would open the site's data or its state folder; give --data-root a public one")
     if not private:
         log_refused_handshakes()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        from peermix_proto.certificates import fingerprint
+        process.import_library()
         from peermix_worker.credentials import Credentials
         from peermix_worker.shelf import Shelf
         from peermix_worker.site import Site
         from peermix_worker.worker import Worker, WorkerSettings
 
         process.log_from(logging.INFO)
-        # A site's name stands for its data, so it keeps its name, key and models even without --state.
-        own = state or (data and home / "sites" / quote(name or fingerprint(str(data.resolve())), safe=""))
         site = Site(data, allowed, (own or home) / "models")
         logs.name_worker(name := name or _own_name(own))
         token = partial(join_token, join_token_file)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from peermix import document_size, limits, spec
+from peermix import adversary, document_size, limits, spec
 from peermix.documents import decode
 from peermix.engine.engine import Engine
 from peermix.errors import InputError
@@ -112,7 +112,7 @@ def test_the_manual_states_the_limits_that_hold():
     stated = re.findall(r"^\|[^|]+\| ([\d,]+)", first_section, re.M)
     assert [int(each.replace(",", "")) for each in stated] == [
         *(document_size.LARGEST_SPEC >> 20, document_size.MOST_VALUES, document_size.DEEPEST_NESTING),
-        *(spec.MOST_AGENTS, spec.MOST_AUDITED_AGENTS, MAX_DIRECTED_EDGES, spec.MOST_AMENDMENTS),
+        *(spec.MOST_AGENTS, adversary.MOST_ADDED, spec.MOST_AUDITED_AGENTS, MAX_DIRECTED_EDGES, spec.MOST_AMENDMENTS),
         *(limits.MOST_PARAMETERS, analytic.MOST_VALUES, parcels.LARGEST_PARCEL >> 30, parcels.MOST_PIECES),
         *(MOST_QUEUED, MOST_WORKERS, MOST_CONNECTIONS, rates.MOST_SIGNED_IN, rates.MOST_ANONYMOUS),
     ]

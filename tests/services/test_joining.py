@@ -84,9 +84,11 @@ def test_a_revocation_brings_no_earlier_token_back(tmp_path, monkeypatch):
     assert tokens.read(tokens.JOIN, tmp_path) not in (earlier, "one's own token")
 
 
-def test_a_site_does_not_open_the_folder_with_its_own_data(tmp_path):
-    options = ["--coordinator", f"127.0.0.1:{free_port()}", "--data", "own.csv", "--allow", "paths"]
-    refused = peermix("worker", *options, cwd=tmp_path, env=os.environ | {tokens.JOIN: "any"})
+@pytest.mark.parametrize(("data", "state"), [("own.csv", "../state"), ("../own.csv", "state")])
+def test_a_site_does_not_open_the_folder_with_its_own_data_or_key(tmp_path, data, state):
+    options = ["--coordinator", f"127.0.0.1:{free_port()}", "--data", data, "--allow", "paths"]
+    environment = os.environ | {tokens.JOIN: "any", "XDG_STATE_HOME": str(tmp_path / state)}
+    refused = peermix("worker", *options, cwd=tmp_path, env=environment)
     assert (refused.returncode, "give --data-root a public one" in refused.stderr) == (2, True)
 
 

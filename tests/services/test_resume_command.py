@@ -1,6 +1,7 @@
 """The local cluster, when its processes are killed."""
 
 import json
+import re
 import subprocess
 from contextlib import contextmanager
 
@@ -36,6 +37,7 @@ def test_a_run_whose_processes_are_all_killed_resumes_to_the_same_bits(tmp_path)
         for process in (launcher, *launcher.children()):
             process.kill()
     assert out.read_json("summary.json")["status"] == "running"
+    assert "--jobs is for sweeps" in peermix("resume", out.path, "--jobs=2").stderr
     resumed, whole = peermix("resume", out.path), run(SPEC)
     assert resumed.returncode == 0, resumed.stderr
     assert out.rows("events.jsonl")[0]["round"] >= 7
@@ -51,5 +53,5 @@ def test_the_local_cluster_restarts_its_own_worker(tmp_path):
         eventually(lambda: any(event["kind"] == "worker-joined" for event in out.rows("events.jsonl")))
         launcher.terminate()
         said, _ = launcher.communicate(timeout=60)
-    assert b"Degraded: worker-lost" in said
+    assert re.search(rb"Degraded: round [\d,]+: .*worker w", said)
     assert len(load_file(out.path / "agents.safetensors")) == 4

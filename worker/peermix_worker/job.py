@@ -21,8 +21,8 @@ from peermix.spec import Spec, parse
 from peermix_proto import peermix_pb2 as wire
 from peermix_proto.mailbox import Closed, Mailbox
 from peermix_worker.backlog import Backlog
-from peermix_worker.peers import PATIENCE_SECONDS
 from peermix_worker.site import Site
+from peermix_worker.streams import PATIENCE_SECONDS
 from peermix_worker.views import Views
 
 log = logging.getLogger(__name__)

@@ -18,8 +18,6 @@ from peermix_worker.doorway import Doorway, cause_of
 from peermix_worker.posers import without_posers
 from peermix_worker.streams import COLLECT, DELIVER, PATIENCE_SECONDS, Route, Switchboard
 
-__all__ = ["PATIENCE_SECONDS", "GrpcLinks"]
-
 log = logging.getLogger(__name__)
 
 GOODBYE = Parcel(0, "goodbye")  # gRPC does not always tell a stream that was ended from one that broke
