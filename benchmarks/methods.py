@@ -21,7 +21,7 @@ from torch import nn
 from peermix.documents import load_spec
 from peermix.engine.engine import Engine
 from peermix.tasks.data.loading import keep_loaded
-from peermix_cli.process import keep_freed_memory
+from peermix_cli.process import tune_allocation
 
 AGENTS, BATCH, ROUNDS = 8, 128, 10
 # With the passes that each agent needs in a round on a ring.
@@ -80,7 +80,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--only", default="", help="a part of a method's name")
     options = parser.parse_args()
-    keep_freed_memory()
+    tune_allocation()
     keep_loaded()
     print("| algorithm | ms a round | passes an agent | their ms | ratio |\n" + "|---" * 5 + "|")
     for method, passes in METHODS.items():

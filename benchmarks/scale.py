@@ -15,7 +15,7 @@ from interfaces import Document, by_library, fashion_ring, rate, row, table, tim
 from torch import nn
 
 from peermix.results.folder import METRICS, ResultFolder
-from peermix_cli.process import keep_freed_memory
+from peermix_cli.process import tune_allocation
 
 
 def digits(agents: int, rounds: int, **changes: object) -> Document:
@@ -91,7 +91,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"], help="for `loop`")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    keep_freed_memory()
+    tune_allocation()
     for name in options.parts:
         parts[name](options)
 

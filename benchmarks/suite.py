@@ -20,7 +20,7 @@ from interfaces import Document, Interface, rate, row, table, timed
 from peermix.aggregators.base import Aggregator
 from peermix.algorithms.base import Algorithm
 from peermix.compressors.base import Compressor
-from peermix_cli.process import keep_freed_memory
+from peermix_cli.process import tune_allocation
 
 IMAGES_A_CLASS = {"train": 200, "test": 2}  # a round costs the same on a part, and evaluations are off the clock
 KEYS = {"top-k": {"fraction": 0.01}, "rand-k": {"fraction": 0.01}, "clipped": {"radius": 1.0}}
@@ -91,7 +91,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=[""], help="parts of cases' names")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    keep_freed_memory()
+    tune_allocation()
     with tempfile.TemporaryDirectory() as folder:
         copy_a_part(options.cifar10, images := Path(folder))
         for name in options.inputs:

@@ -28,7 +28,7 @@ def set_up(verbose: bool) -> None:
         log_from(logging.DEBUG)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
-    keep_freed_memory()
+    tune_allocation()
 
 
 def log_from(level: int) -> None:
@@ -37,8 +37,9 @@ def log_from(level: int) -> None:
         logger.setLevel(min(level, logger.getEffectiveLevel()))
 
 
-def keep_freed_memory() -> None:
+def tune_allocation() -> None:
     """Every round frees and allocates the same large buffers. By default glibc returns them to the kernel each time."""
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # the largest still come anew, but in 1/512 as many pages
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 32 * 2**20)

@@ -3,6 +3,7 @@
 from torch import nn
 
 from peermix.tasks.models.base import Model
+from peermix.tasks.models.layout import with_channels_last
 
 WIDEST_FEATURE_MAP = 8
 
@@ -22,4 +23,4 @@ class Cnn(Model):
             layers += [nn.Conv2d(channels, filters, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2, ceil_mode=True)]
             channels, height, width = filters, (height + 1) // 2, (width + 1) // 2
             stages += 1
-        return nn.Sequential(*layers, nn.Flatten(), nn.Linear(channels * height * width, classes))
+        return with_channels_last(nn.Sequential(*layers, nn.Flatten(), nn.Linear(channels * height * width, classes)))

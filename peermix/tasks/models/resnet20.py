@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from peermix.tasks.models.base import Model
+from peermix.tasks.models.layout import with_channels_last
 
 WIDTHS = (16, 16, 16, 16, 32, 32, 32, 64, 64, 64)  # the stem, then nine blocks
 
@@ -16,15 +17,14 @@ class ResNet20(Model):
 
     def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:
         self._require_images(shape)
-        return nn.Sequential(
-            OrderedDict(
-                stem=nn.Sequential(*_normalized_convolution(shape[0], WIDTHS[0]), nn.ReLU()),
-                blocks=nn.Sequential(*(ResidualBlock(before, after) for before, after in pairwise(WIDTHS))),
-                pool=nn.AdaptiveAvgPool2d(1),
-                flatten=nn.Flatten(),
-                head=nn.Linear(WIDTHS[-1], classes),
-            )
+        parts = OrderedDict(
+            stem=nn.Sequential(*_normalized_convolution(shape[0], WIDTHS[0]), nn.ReLU()),
+            blocks=nn.Sequential(*(ResidualBlock(before, after) for before, after in pairwise(WIDTHS))),
+            pool=nn.AdaptiveAvgPool2d(1),
+            flatten=nn.Flatten(),
+            head=nn.Linear(WIDTHS[-1], classes),
         )
+        return with_channels_last(nn.Sequential(parts))
 
 
 class ResidualBlock(nn.Module):
