@@ -7,7 +7,7 @@ x-peermix: &peermix
     context: .
     network: ${BUILD_NETWORK:-default}
     args:
-      BASE_IMAGE: ${BASE_IMAGE:-python:3.12-slim}
+      BASE_IMAGE: ${BASE_IMAGE:-python:3.15-slim}
   init: true
   restart: unless-stopped
   cap_drop: [ALL]

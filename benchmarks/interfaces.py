@@ -15,8 +15,13 @@ from typing import Any
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
+lazy import docker
+
 from peermix.results.folder import METRICS, ResultFolder
 from tests.cluster import Api, Service
+lazy import peermix
+lazy from peermix.documents import read_document
+lazy from tests.containers.stack import Stack
 
 FASHION_MNIST = Path(os.environ.get("PEERMIX_FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 PEERMIX = [sys.executable, "-m", "peermix_cli"]
@@ -28,8 +33,6 @@ Interface = Callable[[Document], Rows]
 
 
 def fashion_ring(**changes: Any) -> Document:
-    from peermix.documents import read_document
-
     document = read_document("fashion-ring")[0]
     document["task"]["data"]["path"] = str(FASHION_MNIST)
     return document | changes
@@ -62,8 +65,6 @@ def by_command(document: Document, *options: str) -> Rows:
 
 
 def by_library(document: Document) -> Rows:
-    import peermix
-
     result = peermix.simulate(document)
     return result.metrics
 
@@ -85,10 +86,6 @@ def service(workers: int) -> Iterator[Service]:
 @contextmanager
 def containers(workers: int, *folders: Path) -> Iterator[Api]:
     """The compose stack. Its workers find each folder under the same path as this process does."""
-    import docker
-
-    from tests.containers.stack import Stack
-
     with tempfile.NamedTemporaryFile("w", suffix=".json") as override:
         worker = {"volumes": [f"{folder}:{folder}:ro" for folder in folders], "deploy": {"replicas": workers}}
         worker["command"] = ["worker", "--coordinator=coordinator:7070", "--listen=0.0.0.0:7070", "--data-root=/"]

@@ -19,6 +19,8 @@ from statistics import median
 import interfaces
 from interfaces import FASHION_MNIST, PEERMIX, fashion_ring, rate, row, table, timed
 
+lazy from peermix.documents import read_document
+
 MODES = {"dpsgd": "dpsgd", "choco": "choco", "allreduce": "ddp", "local": "floor"}  # the baseline's name for each
 
 
@@ -78,8 +80,6 @@ def latency(options: argparse.Namespace) -> None:
         elapsed = time.perf_counter() - began
         service.wait(id)
         return elapsed
-
-    from peermix.documents import read_document
 
     document = read_document("quickstart")[0]
     table("what", "median seconds", "the first time")

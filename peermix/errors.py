@@ -1,9 +1,8 @@
 """The failures that peermix explains in one message, with no traceback."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from peermix.api.result import Result
+lazy from peermix.api.result import Result
 
 
 class PeermixError(Exception):
@@ -17,7 +16,7 @@ class InputError(PeermixError):
 class RunError(PeermixError):
     """A run diverged or failed. `summary` says how far it came; after `simulate`, `result` has its metrics too."""
 
-    def __init__(self, summary: dict[str, Any], result: "Result | None" = None) -> None:
+    def __init__(self, summary: dict[str, Any], result: Result | None = None) -> None:
         super().__init__(summary, result)
         self.summary, self.result = summary, result
 

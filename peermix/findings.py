@@ -85,7 +85,7 @@ def _network(era: Era, graph: bool) -> Lines:
         return
     if spec.algorithm.uses_graph and graph:
         edges = _span([len(each.senders) for each in era.graphs])
-        degree = _span([end for each in era.graphs for end in (each.degrees.min(), each.degrees.max())])
+        degree = _span([int(end) for each in era.graphs for end in (each.degrees.min(), each.degrees.max())])
         each_round = " a round" if spec.topology.changes else ""
         yield "graph", f"{spec.topology.kind}, {edges} directed edges{each_round}, degree {degree}"
         yield "spectral gap", f"{era.mixing_rate:.6g}{each_round} with {spec.weighting} weights"

@@ -6,7 +6,7 @@ primitive is a torch expression. A number for each row always comes back on the 
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -15,14 +15,12 @@ from torch import Tensor
 
 from peermix.arrays import Mask
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
-def compiled_sum(function: Function) -> Function:
+def compiled_sum[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `compiled`, but free to vectorize a sum. The order then depends on the row's length alone."""
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})(function))
 

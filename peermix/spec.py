@@ -5,7 +5,7 @@ import reprlib
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -33,8 +33,6 @@ MOST_AMENDMENTS = 1000
 DEFAULT_EVALUATIONS = 5
 DEFAULT_SAMPLES = 200
 LONGEST_DEFAULT_SAMPLE, LONGEST_DEFAULT_CHECKPOINT = 100, 1000  # rounds
-
-Parsed = TypeVar("Parsed", bound=Config)
 
 
 class Spec(Config):
@@ -161,7 +159,7 @@ class Spec(Config):
         return any(era.topology.reads_files for era in self.eras())
 
     def without_graph_files(self, locate: Callable[[Path], Path]) -> Self:
-        def inlined(part: Parsed) -> Parsed:
+        def inlined[Part: Config](part: Part) -> Part:
             topology = getattr(part, "topology", None)
             return part.replace(topology=topology.without_files(locate)) if topology else part
 
@@ -190,7 +188,7 @@ class Spec(Config):
     def graph(self, seed: int | None = None, round: int = 1) -> Graph:
         return build_graph(self.topology, self.agents, self.weighting, self.seed if seed is None else seed, round)
 
-    def resolve(self, facts: Facts) -> "ResolvedSpec":
+    def resolve(self, facts: Facts) -> ResolvedSpec:
         if facts.rounds_per_epoch:
             facts = facts.replace(rounds_per_epoch=facts.rounds_per_epoch / self.local_steps)
         rounds = self.rounds or max(1, facts.rounds_in(self.epochs or 0))
@@ -229,7 +227,7 @@ class ResolvedSpec(Spec):
         return [(era, range(*ends)) for era, ends in zip(self.eras(), pairwise(bounds), strict=True)]
 
 
-def parse(model: type[Parsed], document: Any, locate: Callable[[Path], Path] | None = None) -> Parsed:
+def parse[Parsed: Config](model: type[Parsed], document: Any, locate: Callable[[Path], Path] | None = None) -> Parsed:
     """Validate a document, or raise an `InputError` that names each key at fault. `locate` maps the paths in it."""
     if not isinstance(document, dict):
         raise InputError("a spec is a mapping of keys such as `task` and `rounds`")

@@ -71,7 +71,7 @@ class DryRun:
         for name in bills[0]:
             sizes = np.array([bill[name] for bill in bills], dtype=np.float64)
             # Catch-up and caches take time to settle.
-            rest = left * (sizes if name == REGULAR else sizes[len(sizes) * 3 // 4 :]).mean()
+            rest = left * float((sizes if name == REGULAR else sizes[len(sizes) * 3 // 4 :]).mean())
             if self.surcharge and name == self.surcharge.name and rest > 0:
                 rest = _saturated(rest, self.surcharge.outstanding)
             self.totals[name] = self.totals.get(name, 0) + round(sizes.sum() + rest)

@@ -44,9 +44,9 @@ def docker_engine():
     try:
         for command in (["docker", "info"], ["docker", "compose", "version"]):
             subprocess.run(command, check=True, capture_output=True, timeout=60)
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         missing("needs a running Docker engine and `docker compose`")
-    client, image = docker.from_env(), os.environ.get("BASE_IMAGE") or "python:3.12-slim"
+    client, image = docker.from_env(), os.environ.get("BASE_IMAGE") or "python:3.15-slim"
     try:
         client.images.list(image) or client.images.pull(image)
     except docker.errors.DockerException:

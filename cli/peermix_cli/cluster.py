@@ -17,6 +17,8 @@ from peermix.spec import Spec
 from peermix_cli.commands import plugin_options
 from peermix_coordinator import tokens
 from peermix_coordinator.coordinator import Coordinator
+lazy from peermix_dashboard.access import Access
+lazy from peermix_dashboard.server import Dashboard, bind
 
 JOIN_SECONDS = 300
 MOST_STARTS, STARTS_SECONDS = 5, 600  # a worker that dies more often ends the run
@@ -26,7 +28,7 @@ LONGEST_SOCKET_FOLDER = 60  # characters; a socket's whole path must fit in abou
 class LocalRun:
     """Submits itself once all its workers have joined, and restarts those that die."""
 
-    def __init__(self, spec: Spec, recorder: Recorder, coordinator: Coordinator, workers: list["WorkerProcess"]):
+    def __init__(self, spec: Spec, recorder: Recorder, coordinator: Coordinator, workers: list[WorkerProcess]):
         self._spec, self._recorder, self._coordinator, self._workers = spec, recorder, coordinator, workers
         self._deadline = time.monotonic() + JOIN_SECONDS
         self._id: str | None = None
@@ -132,8 +134,6 @@ def local_cluster(spec: Spec, recorder: Recorder, workers: int, port: int) -> It
         coordinator = stack.enter_context(closing(Coordinator(private, f"unix:{private}/coordinator")))
 
         # Imported while the workers start.
-        from peermix_dashboard.access import Access
-        from peermix_dashboard.server import Dashboard, bind
 
         access = Access(tokens.from_environment(tokens.API) or tokens.new_secret())
         dashboard = stack.enter_context(closing(Dashboard(coordinator, access, bind("127.0.0.1", port))))

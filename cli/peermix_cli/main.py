@@ -15,6 +15,18 @@ from typer import Argument, Option
 from peermix.errors import InputError, describe
 from peermix_cli import process
 from peermix_cli.process import PLUGINS_VARIABLE
+lazy import peermix
+lazy from peermix.comparison.boards import export
+lazy from peermix.comparison.reports import write_report
+lazy from peermix.plugin_files import load_once
+lazy from peermix.results.folder import SPEC
+lazy from peermix_cli.check import check_spec
+lazy from peermix_cli.listings import show_kinds, show_schema, show_studies
+lazy from peermix_cli.run import resume_run, run_spec
+lazy from peermix_cli.services import Https, check_health, serve_coordinator, serve_worker
+lazy from peermix_cli.sweep import resume_sweep, start_sweep
+lazy from peermix_client import Client
+lazy from peermix_coordinator import tokens
 
 app = typer.Typer(
     help="Decentralized machine learning: agents keep their data and train with their graph neighbours.",
@@ -43,8 +55,6 @@ JoinTokenFile = Annotated[
 def load_plugins(files: list[Path] | None) -> None:
     named = [Path(each) for each in os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep) if each.strip()]
     if wanted := [*named, *(files or ())]:
-        from peermix.plugin_files import load_once
-
         load_once(wanted)
 
 
@@ -62,8 +72,6 @@ Plugins = Annotated[
 
 def show_version(asked: bool) -> None:
     if asked:
-        import peermix
-
         print(peermix.__version__)
         raise typer.Exit
 
@@ -91,8 +99,6 @@ def run(
     if [simulate, on is not None, workers is not None or port is not None].count(True) > 1:
         raise InputError("choose one of --simulate, --on, and a local cluster (--workers, --port)")
     process.import_library()
-    from peermix_cli.run import run_spec
-
     raise typer.Exit(run_spec(source, settings or [], out, workers, simulate, on, port or 0))
 
 
@@ -109,8 +115,6 @@ def sweep(
 ) -> None:
     """Run a grid of specs over several seeds, on all cores, and write a table and figures."""
     process.import_library()
-    from peermix_cli.sweep import start_sweep
-
     raise typer.Exit(start_sweep(source, settings or [], short, out, jobs))
 
 
@@ -124,10 +128,6 @@ def resume(
 ) -> None:
     """Continue an interrupted run or sweep, or redraw a finished sweep's figures."""
     process.import_library()
-    from peermix.results.folder import SPEC
-    from peermix_cli.run import resume_run
-    from peermix_cli.sweep import resume_sweep
-
     is_run = (folder / SPEC).exists()
     if is_run and jobs is not None:
         raise InputError(f"--jobs is for sweeps, and {folder} holds a run, which keeps its number of workers")
@@ -140,8 +140,6 @@ def resume(
 def check(source: SpecSource, settings: Settings = None, plugins: Plugins = None) -> None:
     """Validate a spec and its data, and show what running it would cost and reveal."""
     process.import_library()
-    from peermix_cli.check import check_spec
-
     check_spec(source, settings or [])
 
 
@@ -159,8 +157,6 @@ def report(
     plugins: Plugins = None,
 ) -> None:
     """Compare runs: curves, final metrics and the specs' differences. Seeds of one spec are averaged."""
-    from peermix.comparison.reports import write_report
-
     comparison = write_report(folders, out, against, metrics or [], labels or [])
     print(f"{out}: {comparison.extent}")
 
@@ -172,8 +168,6 @@ def tensorboard(
     plugins: Plugins = None,
 ) -> None:
     """Export runs' metrics, specs and events for TensorBoard."""
-    from peermix.comparison.boards import export
-
     export(folders, out)
     print(f"Exported. See it with `tensorboard --logdir {shlex.quote(str(out))}`.")
 
@@ -184,8 +178,6 @@ def kinds(
     plugins: Plugins = None,
 ) -> None:
     """List the kinds that a spec may name, with their keys and defaults."""
-    from peermix_cli.listings import show_kinds
-
     show_kinds(name)
 
 
@@ -195,16 +187,12 @@ def studies(
     plugins: Plugins = None,
 ) -> None:
     """List the built-in specs and studies."""
-    from peermix_cli.listings import show_studies
-
     show_studies(name)
 
 
 @app.command()
 def schema(plugins: Plugins = None) -> None:
     """Print a JSON Schema for specs, with which an editor completes and checks them."""
-    from peermix_cli.listings import show_schema
-
     show_schema()
 
 
@@ -226,8 +214,6 @@ def coordinator(
     plugins: Plugins = None,
 ) -> None:
     """Serve the run queue, the REST API and the dashboard."""
-    from peermix_cli.services import Https, serve_coordinator
-
     life, secure = timedelta(seconds=certificate_life), Https(https, https_certificate, https_key)
     serve_coordinator(state, host, port, grpc_port, allow_host or [], public_url, join_token_file, life, secure)
 
@@ -256,7 +242,6 @@ def worker(
     """Join a coordinator, with PEERMIX_JOIN_TOKEN, and host agents for it."""
     if with_parent:
         process.exit_with_parent()
-    from peermix_cli.services import serve_worker
 
     serve_worker(
         coordinator, name, state, data_root, data, allow or [], listen, advertise, join_token_file, checkpoints
@@ -266,8 +251,6 @@ def worker(
 @app.command()
 def token(state: State, join: Annotated[bool, Option("--join", help="Print the join token.")] = False) -> None:
     """Print a coordinator's API token."""
-    from peermix_coordinator import tokens
-
     print(tokens.read(tokens.JOIN if join else tokens.API, state))
 
 
@@ -279,9 +262,6 @@ def revoke(
     state: KnownState = None,
 ) -> None:
     """Shut a worker out for good, free its name, and replace the join token that it knows."""
-    from peermix_client import Client
-    from peermix_coordinator import tokens
-
     with Client(on, tokens.read(tokens.API, state) if state else None) as client:
         client.revoke(name, keep_token)
     token = "It can join anew with the token." if keep_token else "`peermix token --join` prints the new join token."
@@ -295,8 +275,6 @@ def health(
     state: KnownState = None,
 ) -> None:
     """Exit with 0 if a coordinator is up, or if a worker is up and has joined. It needs the join token."""
-    from peermix_cli.services import check_health
-
     check_health(address, join_token_file, state)
 
 

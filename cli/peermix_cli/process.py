@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
+lazy from joblib import cpu_count
+
 from peermix import logs
 
 PLUGINS_VARIABLE = "PEERMIX_PLUGINS"
@@ -88,6 +90,4 @@ def counting_interrupts() -> Iterator[Interrupts]:
 
 
 def cores() -> int:
-    from joblib import cpu_count  # unlike os.cpu_count, it knows a container's quota
-
-    return int(cpu_count())
+    return int(cpu_count())  # unlike os.cpu_count, it knows a container's quota

@@ -24,6 +24,11 @@ from peermix.topologies.graph import name_agents
 from peermix_cli import process
 from peermix_cli.commands import resume_command
 from peermix_cli.progress import console, figures, follow
+lazy from peermix.simulation import Simulation
+lazy from peermix_cli.cluster import local_cluster
+lazy from peermix_cli.remote import RemoteRun
+lazy from peermix_client import Client
+lazy from peermix_proto.channels import MOST_WORKERS
 
 FAULTS_SHOWN = 6
 
@@ -94,8 +99,6 @@ def _new_folder(stem: str) -> Path:
 
 
 def _simulate(spec: Spec, recorder: Recorder, interrupts: process.Interrupts) -> Summary:
-    from peermix.simulation import Simulation
-
     _introduce(spec, "in one process")
     simulation = Simulation(spec, recorder)
     thread = threading.Thread(target=simulation.run, name="simulation", daemon=True)
@@ -113,8 +116,6 @@ def _simulate(spec: Spec, recorder: Recorder, interrupts: process.Interrupts) ->
 def _run_remotely(
     spec: Spec, folder: ResultFolder, interrupts: process.Interrupts, url: str, resumed: str | None = None
 ) -> Summary:
-    from peermix_cli.remote import RemoteRun
-    from peermix_client import Client
 
     with Client(url) as client:
         run = client.run(resumed) if resumed else client.start(spec)
@@ -130,8 +131,6 @@ def _run_remotely(
 def _run_locally(
     spec: Spec, recorder: Recorder, interrupts: process.Interrupts, workers: int | None, port: int
 ) -> Summary:
-    from peermix_cli.cluster import local_cluster
-    from peermix_proto.channels import MOST_WORKERS
 
     if workers and workers > MOST_WORKERS:
         raise InputError(f"--workers {workers}: a coordinator takes at most {MOST_WORKERS}")

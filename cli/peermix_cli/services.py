@@ -21,6 +21,18 @@ from peermix_cli import process
 from peermix_cli.handshakes import log_refused_handshakes
 from peermix_coordinator import tokens
 from peermix_proto.addresses import EVERY_INTERFACE, is_unix
+lazy from peermix_coordinator.authority import FILE, AuthoritySettings
+lazy from peermix_coordinator.coordinator import Coordinator
+lazy from peermix_dashboard.access import Access
+lazy from peermix_dashboard.https import self_signed
+lazy from peermix_dashboard.server import Dashboard, bind
+lazy from peermix_proto.certificates import fingerprint
+lazy from peermix_proto.channels import join_address
+lazy from peermix_proto.health import is_healthy
+lazy from peermix_worker.credentials import Credentials
+lazy from peermix_worker.shelf import Shelf
+lazy from peermix_worker.site import Site
+lazy from peermix_worker.worker import Worker, WorkerSettings
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +46,6 @@ class Https:
     key: Path | None
 
     def files(self, state: Path, hosts: list[str]) -> tuple[Path, Path] | None:
-        from peermix_dashboard.https import self_signed
-
         if self.certificate:
             return self.certificate, self.key or self.certificate
         if self.key:
@@ -61,12 +71,6 @@ def serve_coordinator(
 ) -> None:
     log_refused_handshakes()
     process.import_library()
-    from peermix_coordinator.authority import AuthoritySettings
-    from peermix_coordinator.coordinator import Coordinator
-    from peermix_dashboard.access import Access
-    from peermix_dashboard.server import Dashboard, bind
-    from peermix_proto.channels import join_address
-
     process.log_from(logging.INFO)
     listener, hosts = bind(host, port), [host, *more_hosts, urlsplit(public_url or "").hostname or host]
     try:
@@ -98,7 +102,6 @@ def serve_worker(
     join_token_file: Path | None,
     checkpoints: Path | None,
 ) -> None:
-    from peermix_proto.certificates import fingerprint
 
     private, home = is_unix(coordinator), state or user_state_path("peermix")
     # A site's name stands for its data, so it keeps its name, key and models even without --state.
@@ -117,11 +120,6 @@ def serve_worker(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         process.import_library()
-        from peermix_worker.credentials import Credentials
-        from peermix_worker.shelf import Shelf
-        from peermix_worker.site import Site
-        from peermix_worker.worker import Worker, WorkerSettings
-
         process.log_from(logging.INFO)
         site = Site(data, allowed, (own or home) / "models")
         logs.name_worker(name := name or _own_name(own))
@@ -134,9 +132,6 @@ def serve_worker(
 
 
 def check_health(address: str, join_token_file: Path | None, state: Path | None) -> None:
-    from peermix_coordinator.authority import FILE
-    from peermix_proto.health import is_healthy
-
     token = tokens.read(tokens.JOIN, state) if state and (state / FILE).exists() else join_token(join_token_file)
     if not is_healthy(address, token):
         raise PeermixError(f"{address} is not healthy, or has another join token")

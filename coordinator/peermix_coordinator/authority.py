@@ -66,5 +66,5 @@ def _kept_identity(path: Path) -> Identity:
         write_private(path, b"".join(Identity.self_signed(new_key(), "peermix coordinator").pair))
     try:
         return Identity(key_from_pem(pem := path.read_bytes()), x509.load_pem_x509_certificate(pem))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(f"{path} is damaged; restore it, or remove it and let every worker join anew") from None

@@ -47,7 +47,7 @@ class Member:
         """Never waits: a worker that has stopped taking orders is dropped."""
         try:
             self.orders.put(order, timeout=0)
-        except (Closed, TimeoutError):
+        except Closed, TimeoutError:
             self.orders.close()
 
 

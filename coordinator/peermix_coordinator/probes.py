@@ -4,12 +4,9 @@ import logging
 import threading
 import time
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from peermix_proto import peermix_pb2 as wire
-
-if TYPE_CHECKING:
-    from peermix_coordinator.membership import Member
+lazy from peermix_coordinator.membership import Member
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +24,7 @@ class Probes:
         self._asked: dict[Member, tuple[set[Member], float]] = {}  # with the deadline
         self._warned: set[Member] = set()
 
-    def between(self, some: Sequence["Member"], others: Sequence["Member"]) -> None:
+    def between(self, some: Sequence[Member], others: Sequence[Member]) -> None:
         """In both directions."""
         with self._changed:
             for callers, hosts in ((some, others), (others, some)):
@@ -43,7 +40,7 @@ class Probes:
         with self._changed:
             self._changed.wait_for(lambda: self.settled, ANSWER_SECONDS)
 
-    def hear(self, caller: "Member", probed: wire.Probed) -> None:
+    def hear(self, caller: Member, probed: wire.Probed) -> None:
         with self._changed:
             hosts, _ = self._asked.pop(caller, (set(), 0))
             tried = {host.key for host in hosts}
@@ -55,14 +52,14 @@ class Probes:
             self._ask(caller, ())
             self._changed.notify_all()
 
-    def forget(self, member: "Member") -> None:
+    def forget(self, member: Member) -> None:
         with self._changed:
             self._asked.pop(member, None)
             self._wanted.pop(member, None)
             self._warned.discard(member)
             self._changed.notify_all()
 
-    def _ask(self, caller: "Member", hosts: Iterable["Member"]) -> None:
+    def _ask(self, caller: Member, hosts: Iterable[Member]) -> None:
         wanted = {host for host in (*self._wanted.pop(caller, ()), *hosts) if host.alive and caller.alive}
         if caller in self._asked:
             self._wanted[caller] = wanted
@@ -71,13 +68,13 @@ class Probes:
             targets = [wire.Member(address=host.address, key=host.key) for host in wanted]
             caller.tell(wire.Order(probe=wire.Probe(targets=targets)))
 
-    def _warn(self, caller: "Member", host: "Member") -> None:
+    def _warn(self, caller: Member, host: Member) -> None:
         self._warned.add(host)
         warning = f"{failure(caller, host)}. It can take part by dialling out; to have it dialled, {ADVICE}"
         log.warning("%s", warning)
         host.tell(wire.Order(warning=warning))
 
 
-def failure(caller: "Member", host: "Member") -> str:
+def failure(caller: Member, host: Member) -> str:
     why = caller.cannot_dial.get(host.key, "no answer")
     return f"worker {caller.name} cannot reach worker {host.name} at {host.address} ({why})"

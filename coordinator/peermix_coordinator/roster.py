@@ -31,7 +31,7 @@ class Seat(BaseModel):
     _left: float = PrivateAttr(default_factory=time.monotonic)
 
     @classmethod
-    def on(cls, member: Member, rank: int) -> "Seat":
+    def on(cls, member: Member, rank: int) -> Seat:
         seat = cls(rank=rank, name=member.name, address=member.address, key=member.key, allowed=allowed_by(member))
         seat.member = member
         return seat

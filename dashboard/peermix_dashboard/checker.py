@@ -96,7 +96,7 @@ class Checker:
             return messages
         except TimeoutError:
             reason = f"the rest takes more than {self._seconds:g} s"
-        except (EOFError, OSError):
+        except EOFError, OSError:
             reason = "the process that checks specs ended early, perhaps for lack of memory"
         self.close()
         return [*messages, {"omitted": reason}]

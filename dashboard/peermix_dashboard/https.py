@@ -28,7 +28,7 @@ def self_signed(state: Path, hosts: Iterable[str]) -> tuple[Path, Path]:
 def _will_do(path: Path, names: set[x509.GeneralName]) -> bool:
     try:
         kept = x509.load_pem_x509_certificate(path.read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
     covered = kept.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
     return names.issubset(covered) and kept.not_valid_after_utc > datetime.now(UTC) + LIFE / 2

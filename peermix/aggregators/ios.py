@@ -17,7 +17,7 @@ class Ios(Trimming):
         edges = inbox.edges
         weights, own_weight = edges.weights, 1 - edges.total(edges.weights)
         to_mean = inbox.weighted_pull(weights)
-        for _ in range(min(self.trim, edges.degrees.max())):
+        for _ in range(min(self.trim, int(edges.degrees.max()))):
             weights = edges.without_largest(weights, inbox.distances(to_mean.add_(inbox.own)))
             to_mean = inbox.weighted_pull(weights / (own_weight + edges.total(weights))[edges.receivers])
         return to_mean

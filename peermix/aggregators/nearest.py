@@ -12,6 +12,6 @@ class Nearest(Trimming):
 
     def pull(self, inbox: Inbox, memory: Memory) -> Tensor:
         weights, distances = inbox.edges.weights, inbox.distances(inbox.own)
-        for _ in range(min(self.trim, inbox.edges.degrees.max())):
+        for _ in range(min(self.trim, int(inbox.edges.degrees.max()))):
             weights = inbox.edges.without_largest(weights, distances)
         return inbox.weighted_pull(weights)

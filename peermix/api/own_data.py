@@ -107,7 +107,7 @@ def _items(dataset: Any, name: str) -> Iterable[Any]:
 def _input(value: Any, place: str) -> Tensor:
     try:
         tensor: Tensor = torch.atleast_1d(torch.as_tensor(value).detach().cpu())
-    except (TypeError, ValueError, RuntimeError):
+    except TypeError, ValueError, RuntimeError:
         raise InputError(
             f"{place}: its input is a {type(value).__name__}, not a tensor; images need a transform such as ToTensor"
         ) from None
@@ -118,7 +118,7 @@ def _label(value: Any, place: str) -> int:
     try:
         if not isinstance(value, str) and (label := float(value)).is_integer() and 0 <= label < MOST_CLASSES:
             return int(label)
-    except (TypeError, ValueError, RuntimeError):
+    except TypeError, ValueError, RuntimeError:
         pass
     raise InputError(f"{place}: its label must be the number of a class, counted from 0, not {value!r:.60}")
 

@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from peermix.comparison.runs import Run, short_names
 from peermix.results.metrics import is_finite
@@ -13,7 +12,6 @@ from peermix.sweeps.labels import labels_of
 
 ABSENT = "–"
 
-Item = TypeVar("Item")
 Differences = dict[str, list[str]]  # for each key of the specs that is not the same in all groups, its value in each
 
 
@@ -54,10 +52,10 @@ def group_runs(runs: Sequence[Run]) -> tuple[list[Group], Differences]:
     alike = _split(runs, lambda run: repr(sorted(run.settings.items())))
     parts = [part for same in alike for part in _without_repeated_seeds(same)]
     differences = _differences([part[0] for part in parts])
-    return list(map(Group, _labels(parts, differences), parts)), differences
+    return list(map(Group, _labels(parts, differences), parts, strict=False)), differences
 
 
-def _split(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+def _split[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
     parts: dict[Hashable, list[Item]] = {}
     for item in items:
         parts.setdefault(key(item), []).append(item)

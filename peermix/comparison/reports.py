@@ -4,6 +4,9 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+lazy from matplotlib import rc_context
+lazy from matplotlib.backends.backend_pdf import PdfPages
+
 from peermix.comparison.comparison import Comparison
 from peermix.comparison.latex import as_latex
 from peermix.comparison.runs import is_sweep, result_folders
@@ -14,6 +17,8 @@ from peermix.results.metrics import headline
 from peermix.sweeps.figures.base import TRUE_TYPE, Drawing, Undrawable
 from peermix.sweeps.folder import RESULTS, SLOPES
 from peermix.sweeps.tables import write_rows
+lazy from peermix.comparison.figures import overview, table_page
+lazy from peermix.comparison.page import as_html
 
 
 def write_report(
@@ -55,24 +60,15 @@ def _main_metrics(comparison: Comparison) -> list[str]:
 
 
 def _write_html(comparison: Comparison, path: Path) -> None:
-    from peermix.comparison.page import as_html  # matplotlib is slow to import, and tables do without
-
     path.write_text(as_html(comparison), encoding="utf-8")
 
 
 def _write_png(comparison: Comparison, path: Path) -> None:
-    from peermix.comparison.figures import overview
-
     Drawing(overview(comparison, _main_metrics(comparison))).save(path, "png")
 
 
 def _write_pdf(comparison: Comparison, path: Path) -> None:
     """The figure has the first page to itself, which is the one that LaTeX includes."""
-    from matplotlib import rc_context
-    from matplotlib.backends.backend_pdf import PdfPages
-
-    from peermix.comparison.figures import overview, table_page
-
     metrics = _main_metrics(comparison)
     canvases = [overview(comparison, metrics), *map(table_page, readable_tables(comparison, metrics))]
     with rc_context(TRUE_TYPE), PdfPages(path) as pages:

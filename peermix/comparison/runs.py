@@ -90,7 +90,7 @@ def read_sweep(folder: Path) -> list[Run]:
     try:
         with (folder / RESULTS).open(encoding="utf-8-sig", newline="") as file:
             runs = [_swept(folder, line) for line in csv.DictReader(file, restval="")]
-    except (OSError, ValueError, TypeError, KeyError, csv.Error):
+    except OSError, ValueError, TypeError, KeyError, csv.Error:
         raise InputError(f"{folder / RESULTS} is not as the sweep wrote it; `peermix resume` writes it anew") from None
     if not runs:
         raise InputError(f"{folder} is a sweep in which no run has ended; `peermix resume` goes on with it")

@@ -42,7 +42,7 @@ class Courier:
         if self._hurried:
             self._take_in_all()
 
-    def phase(self, label: str, patient: bool = False) -> "Phase":
+    def phase(self, label: str, patient: bool = False) -> Phase:
         """All workers open the same phases in the same order, whether or not they have anything to say."""
         self._phases += 1
         return Phase(self, self.round, self._phases, label, self._deadline if self._hurried and not patient else None)
@@ -59,7 +59,7 @@ class Courier:
             self._contacts.update(ranks)
             self.links.send(ranks, parcel if self._device == CPU else parcel.to(CPU), patience)
 
-    def receive(self, rank: int, phase: "Phase") -> Parcel | None:
+    def receive(self, rank: int, phase: Phase) -> Parcel | None:
         """`None` if the parcel is lost or late, or its sender cannot be reached."""
         if rank not in self.others:
             return None
@@ -85,7 +85,7 @@ class Courier:
         self._notify(sorted(self._contacts), WAITING)
         time.sleep(seconds)
 
-    def _next(self, rank: int, phase: "Phase") -> Parcel | None:
+    def _next(self, rank: int, phase: Phase) -> Parcel | None:
         if phase.deadline is None:
             return self.links.receive(rank)
         phase.until = phase.until or time.monotonic() + phase.deadline

@@ -53,7 +53,7 @@ class Engine(Stateful):
         self._load_compiled_loops()
 
     @classmethod
-    def alone(cls, spec: Spec, seeds: Sequence[int] | None = None) -> "Engine":
+    def alone(cls, spec: Spec, seeds: Sequence[int] | None = None) -> Engine:
         """An engine that hosts every agent."""
         engine = cls(spec, Block(tuple(seeds or [spec.seed]), spec.placement(workers=1)), NoLinks())
         engine.trust(engine.public_keys())

@@ -99,7 +99,7 @@ class BlockExchange(Stateful):
     def blank_inbox(self, like: Tensor) -> Inbox:
         """A narrow inbox of zeros, which involves no neighbour."""
         edges = self.routes.edges
-        table = like.new_zeros(max(self.routes.broadcasts, edges.rows.max(initial=0) + 1), 2)
+        table = like.new_zeros(max(self.routes.broadcasts, int(edges.rows.max(initial=0)) + 1), 2)
         return Inbox(table, edges, self._agents.steps)
 
     def public_copies(self, initial: Tensor, compressor: Compressor) -> Replicas:

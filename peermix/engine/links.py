@@ -21,7 +21,7 @@ class Parcel:
     phase: int = 0  # 0 for a parcel that belongs to no phase
     resting: tuple[int, ...] = ()  # the sender's agents that are not to be heard in this round
 
-    def to(self, device: torch.device) -> "Parcel":
+    def to(self, device: torch.device) -> Parcel:
         tensors = {name: part.to(device) for name, part in self.tensors.items()}
         return replace(self, tensors=tensors, letters=[moved(letter, device) for letter in self.letters])
 

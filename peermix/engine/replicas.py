@@ -2,7 +2,6 @@
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -15,9 +14,7 @@ from peermix.engine.broadcast import Broadcast
 from peermix.inbox import Inbox
 from peermix.letters import Behind, Delta, Letter, Snapshot, bytes_of
 from peermix.state import Stateful
-
-if TYPE_CHECKING:
-    from peermix.engine.exchange import BlockExchange
+lazy from peermix.engine.exchange import BlockExchange
 
 INCARNATION = 2**31  # versions; more than a block lives rounds, while its square still fits in 64 bits
 NO_VERSION = 2**63 - 1
@@ -33,7 +30,7 @@ class Replicas(Stateful):
 
     saved = ("version", "held", "_table", "_remote", "_parked", "_log", "_told", "_stuck", "_arrears")
 
-    def __init__(self, exchange: "BlockExchange", initial: Tensor, compressor: Compressor) -> None:
+    def __init__(self, exchange: BlockExchange, initial: Tensor, compressor: Compressor) -> None:
         self._exchange, self._initial, self._compressor = exchange, initial, compressor
         self._rows = len(exchange.block)
         self.version = 0  # of the block's own copies

@@ -60,7 +60,7 @@ class Screen(Stateful):
 
     def reject(self, trials: Indices, senders: Indices, reason: str, round: int) -> None:
         """Said once for each sender and reason."""
-        if (more := senders.max(initial=-1) + 1 - self._reported.shape[2]) > 0:
+        if (more := int(senders.max(initial=-1)) + 1 - self._reported.shape[2]) > 0:
             self._reported = np.pad(self._reported, ((0, 0), (0, 0), (0, more)))
         reported = self._reported[REASONS.index(reason)]
         new = ~reported[trials, senders]

@@ -71,7 +71,7 @@ class Keys(Stateful):
     def is_genuine(self, statement: Statement) -> bool:
         try:
             self._public[statement.sender].verify(statement.signature, self._signed(*statement[:3]))
-        except (InvalidSignature, KeyError):
+        except InvalidSignature, KeyError:
             return False
         return True
 

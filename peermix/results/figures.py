@@ -5,14 +5,14 @@ import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.ticker import MaxNLocator
 
 from peermix.results.formats import format_bytes, format_number
 from peermix.results.metrics import VARIANTS, is_finite, measured, metric, split_variant
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _COLOURS = ("#3b5bdb", "#d9480f", "#0c8f6b", "#9c36b5")
 _DASHES = ("-", "--", ":", "-.")
@@ -112,9 +112,7 @@ def _choose_scale(plot: _Plot, values: Sequence[float]) -> _Scale:
     return _LINEAR
 
 
-def _draw(plot: _Plot, curves: Mapping[str, tuple[list[float], list[float]]], scale: _Scale) -> "Figure":
-    from matplotlib.figure import Figure  # slow to import, and most commands never draw
-
+def _draw(plot: _Plot, curves: Mapping[str, tuple[list[float], list[float]]], scale: _Scale) -> Figure:
     figure = Figure(figsize=(5.4, 3.0))
     axes = figure.add_axes((0.13, 0.15, 0.83, 0.76))  # fixed margins: automatic layout would draw it all twice
     for (name, (xs, ys)), colour, dashes in zip(curves.items(), _COLOURS, _DASHES, strict=False):
@@ -129,9 +127,7 @@ def _draw(plot: _Plot, curves: Mapping[str, tuple[list[float], list[float]]], sc
     return figure
 
 
-def _label_axes(axes: "Axes", plot: _Plot, scale: _Scale) -> None:
-    from matplotlib.ticker import MaxNLocator
-
+def _label_axes(axes: Axes, plot: _Plot, scale: _Scale) -> None:
     x_label, format_x = metric(plot.x).title.lower(), metric(plot.x).format
     format_y = scale.decade_label or plot.format_y
     if scale.decade_label:
@@ -147,7 +143,7 @@ def _label_axes(axes: "Axes", plot: _Plot, scale: _Scale) -> None:
     axes.spines[:].set_visible(False)
 
 
-def inline_svg(figure: "Figure", id_prefix: str) -> str:
+def inline_svg(figure: Figure, id_prefix: str) -> str:
     """Only the <svg> element, without the namespaces that HTML implies, and with ids of its own."""
     buffer = io.StringIO()
     figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))

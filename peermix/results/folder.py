@@ -7,15 +7,14 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError
+lazy from safetensors.torch import save_file
 
 from peermix.errors import InputError, PeermixError
-
-if TYPE_CHECKING:
-    from peermix.arrays import Tensors
+lazy from peermix.arrays import Tensors
 
 FORMAT = 1
 SPEC, METRICS, EVENTS, SUMMARY = "spec.yaml", "metrics.jsonl", "events.jsonl", "summary.json"
@@ -125,10 +124,8 @@ class ResultFolder:
         self.write_text(name, "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows))
 
     def write_tensors(
-        self, name: str, tensors: "Tensors", metadata: dict[str, str] | None = None, durable: bool = False
+        self, name: str, tensors: Tensors, metadata: dict[str, str] | None = None, durable: bool = False
     ) -> None:
-        from safetensors.torch import save_file  # imports torch, which reading results does without
-
         with self.replacing(name, durable) as path:
             path.touch()
             mode = path.stat().st_mode  # safetensors would leave the file to its owner alone

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 
+lazy import networkx as nx
+
 from peermix.errors import InputError
 from peermix.sites.survey import FEWEST_ALIKE, Agreement, Column, Moments, Survey
 from peermix.tasks.data.site import SiteData
@@ -107,8 +109,6 @@ class Comparison:
 
     def _strangers(self, values: Mapping[str, tuple[str, ...]]) -> Iterator[str]:
         """Describes each group of sites that shares no value with the largest such group."""
-        import networkx as nx  # slow to import
-
         graph = nx.Graph((site, (self._spelling(each),)) for site, own in values.items() for each in own)
         groups = [[site for site in values if site in part] for part in nx.connected_components(graph)]
 

@@ -1,26 +1,22 @@
 """Whether the rest of a spec suits site-owned data."""
 
-from typing import TYPE_CHECKING
-
 from peermix.algorithms.base import Algorithm
 from peermix.optimizers.sgd import Sgd
 from peermix.tasks.data.site import SiteData
 from peermix.tasks.supervised import Supervised
-
-if TYPE_CHECKING:
-    from peermix.spec import Spec
+lazy from peermix.spec import Spec
 
 
-def site_data(spec: "Spec") -> SiteData | None:
+def site_data(spec: Spec) -> SiteData | None:
     return spec.task.data if isinstance(spec.task, Supervised) and isinstance(spec.task.data, SiteData) else None
 
 
-def owned_data(spec: "Spec") -> SiteData | None:
+def owned_data(spec: Spec) -> SiteData | None:
     """Only where the run is on real sites. A rehearsal is an ordinary run."""
     return data if (data := site_data(spec)) and not data.rehearse else None
 
 
-def check_site_data(spec: "Spec") -> None:
+def check_site_data(spec: Spec) -> None:
     """Raises a `ValueError`."""
     data, task, algorithm = site_data(spec), spec.task, spec.algorithm
     if not data or not isinstance(task, Supervised):

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from peermix.errors import InputError
 from peermix.sites.agreement import agree
@@ -15,9 +14,8 @@ from peermix.sites.survey import Agreement
 from peermix.tasks.data.base import Samples
 from peermix.tasks.data.csv import Csv
 from peermix.tasks.data.site import SiteData
-
-if TYPE_CHECKING:
-    from peermix.tasks.supervised import Supervised
+lazy from peermix.sites.table import OwnTable
+lazy from peermix.tasks.supervised import Supervised
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +31,7 @@ class Shares:
     splits: Mapping[int, tuple[Samples, Samples]]  # for training and testing, by agent: a site's own, or all stand-ins
 
 
-def read_records(task: "Supervised", path: Path) -> Records:
+def read_records(task: Supervised, path: Path) -> Records:
     data, test = task.data, task.test_data
     assert isinstance(data, SiteData)
     if not path.exists():
@@ -42,14 +40,12 @@ def read_records(task: "Supervised", path: Path) -> Records:
         has, advice = ("an image folder", "has a") if data.label else ("a table", "names no")
         raise Tellable(f"it has {has}, but `task.data` {advice} `label`")
     if data.label:
-        from peermix.sites.table import OwnTable  # pandas is slow to import
-
         assert test is None or isinstance(test, Csv)
         return OwnTable(path, data, test, task.numeric_labels)
     return OwnImages(path, data, test)
 
 
-def shares_of(task: "Supervised", data: SiteData) -> Shares:
+def shares_of(task: Supervised, data: SiteData) -> Shares:
     """A site's own. In a rehearsal, the stand-ins go through all that sites would."""
     if data.shares:
         return data.shares

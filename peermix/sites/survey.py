@@ -34,7 +34,7 @@ class Moments(Config):
         return cls(mean=round(mean / step) * step, std=round(std / step) * step) if step else cls(mean=mean, std=0)
 
     @classmethod
-    def pooled(cls, parts: Sequence[tuple[int, "Moments"]]) -> Self:
+    def pooled(cls, parts: Sequence[tuple[int, Moments]]) -> Self:
         """From each part's number of rows and its moments. The deviation is one that can be divided by."""
         total = sum(rows for rows, _ in parts)
         if len({each for _, each in parts}) == 1:  # rounding would otherwise pass for a constant's deviation

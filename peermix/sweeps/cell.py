@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-if TYPE_CHECKING:  # these import torch, which drawing does without
+if TYPE_CHECKING:  # these bring torch, and a dataclass would load even a lazy import
     from peermix.engine.readings import Row
     from peermix.spec import Spec
 
@@ -17,7 +17,7 @@ CASE = "case"
 class Cell:
     part: str
     labels: Mapping[str, str]  # for each axis: `case`, then the grid's keys
-    spec: "Spec"
+    spec: Spec
     seeds: range
     curves: tuple[str, ...] = ()  # the metrics that some figure follows over the rounds
     traced: bool = False  # whether some figure follows each agent of the first seed
@@ -46,7 +46,7 @@ class Trial:
     seed: int
     status: Literal["finished", "diverged", "failed"] = "finished"
     error: str | None = None
-    last: "Row" = field(default_factory=dict)
+    last: Row = field(default_factory=dict)
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)  # (round, value)
     trace: list[tuple[int, list[float]]] = field(default_factory=list)  # (round, each honest agent's first parameter)
     optimum: float | None = None  # of a traced trial with one parameter

@@ -22,7 +22,7 @@ class SweepFolder(ResultFolder):
             raise InputError(f"{self.path} holds no run or sweep")
         try:
             found = json.loads((self.path / SUMMARY).read_bytes())["format"]
-        except (OSError, ValueError, TypeError, KeyError):
+        except OSError, ValueError, TypeError, KeyError:
             raise InputError(f"{self.path / SUMMARY} is not a sweep's summary") from None
         if found != FORMAT:
             raise InputError(f"{self.path} has format {found}, but this peermix resumes format {FORMAT}")

@@ -14,7 +14,7 @@ from peermix.kinds import Config, Kind
 from peermix.placement import Block
 from peermix.state import Stateful
 
-EVERYONE = slice(None)
+EVERYONE: slice = slice(None)
 
 
 class Facts(Config):

@@ -1,16 +1,13 @@
 """Backpropagation through linear layers and ReLUs, written out: autograd would cost a quarter more."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
 from peermix.tasks.models.linear import is_linear_model
 from peermix.tasks.models.mlp import FlatSequential
-
-if TYPE_CHECKING:
-    from peermix.tasks.supervised import Supervised
+lazy from peermix.tasks.supervised import Supervised
 
 Product = Callable[[Tensor, Tensor], Tensor]  # left · rightᵀ
 
@@ -18,13 +15,13 @@ Product = Callable[[Tensor, Tensor], Tensor]  # left · rightᵀ
 class Dense:
     """A `linear` model, or an `mlp` without batch normalization."""
 
-    def __init__(self, module: nn.Module, task: "Supervised") -> None:
+    def __init__(self, module: nn.Module, task: Supervised) -> None:
         self._task = task
         self.shapes = [parameter.shape for parameter in module.parameters()]
         self.widths = [shape.numel() for shape in self.shapes]
 
     @classmethod
-    def of(cls, module: nn.Module, task: "Supervised") -> "Dense | None":
+    def of(cls, module: nn.Module, task: Supervised) -> Dense | None:
         layers = list(module) if type(module) is FlatSequential else [module] if is_linear_model(module) else []
         plain = layers and all(isinstance(layer, nn.Linear | nn.ReLU) for layer in layers)
         trainable = all(parameter.requires_grad for parameter in module.parameters())

@@ -3,7 +3,7 @@
 import zlib
 from dataclasses import replace
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,9 +20,7 @@ from peermix.tasks.data.base import Samples
 from peermix.tasks.data.scaling import moments_of
 from peermix.tasks.data.site import SiteData
 from peermix.tasks.shards import Shard
-
-if TYPE_CHECKING:
-    from peermix.tasks.supervised import Supervised
+lazy from peermix.tasks.supervised import Supervised
 
 PROBE_SHARE, MOST_HELD_OUT = 0.1, 5000
 COLUMNS_AT_ONCE = 128
@@ -39,7 +37,7 @@ class Columns(NamedTuple):
 class Holdings:
     """With `probe`, also public inputs that all agents know: `probe_data`, or else a part held out of all shards."""
 
-    def __init__(self, task: "Supervised", block: Block, probe: bool = False) -> None:
+    def __init__(self, task: Supervised, block: Block, probe: bool = False) -> None:
         (self.seed,), self._task, self._agents = block.seeds, task, block.agents
         self._population = block.placement.agents
         shares = shares_of(task, task.data) if isinstance(task.data, SiteData) else None

@@ -1,7 +1,6 @@
 """Many agents' gradients in one pass, where a pass for each would be mostly overhead."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -11,15 +10,13 @@ from peermix.arrays import Floats, Mask
 from peermix.placement import Block
 from peermix.tasks.dense import Dense
 from peermix.tasks.holdings import Holdings
-
-if TYPE_CHECKING:
-    from peermix.tasks.supervised import Supervised
+lazy from peermix.tasks.supervised import Supervised
 
 LARGEST_ON_CPU = 2**19  # parameters times samples in a batch
 CPU_TILE = 128  # agents
 
 
-def stack_for(dense: Dense, task: "Supervised", block: Block, holdings: Holdings) -> "Stack | None":
+def stack_for(dense: Dense, task: Supervised, block: Block, holdings: Holdings) -> Stack | None:
     """Depends on the spec alone, never on the block's size."""
     too_large = block.device.type == "cpu" and task.batch_size * sum(dense.widths) > LARGEST_ON_CPU
     return None if too_large or task.augment else Stack(dense, block, holdings)

@@ -1,7 +1,7 @@
 """A neural network for each agent of a block."""
 
 import threading
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -21,9 +21,7 @@ from peermix.tasks.models.base import Model
 from peermix.tasks.network import Network, check_fit
 from peermix.tasks.running_loss import RunningLoss
 from peermix.tasks.stack import stack_for
-
-if TYPE_CHECKING:
-    from peermix.tasks.supervised import Supervised
+lazy from peermix.tasks.supervised import Supervised
 
 TEST_BATCH = 256
 AGENT_AND_TICK_STRIDE = 0x9E3779B1  # odd, so that the 32 bits of a seed that torch uses do not repeat soon
@@ -37,7 +35,7 @@ class Trainer(Learner):
 
     saved: ClassVar[tuple[str, ...]] = ("_buffers", "_running_loss")
 
-    def __init__(self, task: "Supervised", block: Block, holdings: Holdings) -> None:
+    def __init__(self, task: Supervised, block: Block, holdings: Holdings) -> None:
         self._task, self._agents, self._device, self.holdings = task, block.agents, block.device, holdings
         self._dropout_seed = derived_seed(holdings.seed, "dropout")
         self.networks = [self._build(model) for model in task.models]

@@ -33,6 +33,6 @@ class Topology(Kind):
     def reads_files(self) -> bool:
         return False
 
-    def without_files(self, locate: Locate, whole: bool = True) -> "Topology":
+    def without_files(self, locate: Locate, whole: bool = True) -> Topology:
         """The same graphs, written out. One that is not `whole` may leave agents for others to link."""
         return self

@@ -1,14 +1,12 @@
 """What a topology provides whose graph differs from round to round."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator
 
 from peermix.topologies.base import Topology
-
-if TYPE_CHECKING:
-    from peermix.topologies.graph import Graph, Wiring
+lazy from peermix.topologies.graph import Graph, Wiring
 
 SAMPLED_DRAWS = 64  # that stand for an endless series of random graphs
 
@@ -19,14 +17,14 @@ class ChangingTopology(Topology):
     changes: ClassVar[bool] = True
 
     @abstractmethod
-    def graph_in(self, round: int, wiring: "Wiring") -> "Graph":
+    def graph_in(self, round: int, wiring: Wiring) -> Graph:
         """May be called every round, and in any order."""
 
     @abstractmethod
     def span(self, agents: int) -> int:
         """How many rounds show how it mixes: its period, or else a fair sample."""
 
-    def check(self, wiring: "Wiring") -> None:
+    def check(self, wiring: Wiring) -> None:
         """Raises an `InputError` if some round's graph would be unfit for any reason but being disconnected."""
 
 

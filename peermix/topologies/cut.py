@@ -1,6 +1,7 @@
 """Where a graph comes apart most easily."""
 
 import numpy as np
+lazy import networkx as nx
 
 from peermix.arrays import Mask
 from peermix.topologies.graph import Graph
@@ -8,8 +9,6 @@ from peermix.topologies.graph import Graph
 
 def fiedler_side(graph: Graph, among: Mask) -> Mask:
     """The signs of the Fiedler vector of the subgraph on `among`, as the agents on the first one's side."""
-    import networkx as nx
-
     inside = among[graph.senders] & among[graph.receivers]
     members = np.flatnonzero(among).tolist()
     subgraph: nx.Graph[int] = nx.Graph()

@@ -65,7 +65,7 @@ class Graph:
         """Each agent's sum over the edges that it hears."""
         return np.bincount(self.receivers, values, self.agents).astype(np.float64)
 
-    def keeping(self, edges: Mask) -> "Graph":
+    def keeping(self, edges: Mask) -> Graph:
         """Without the other edges, whose weights fall to their receivers' own."""
         return Graph(np.append(0, edges.cumsum())[self.starts], self.senders[edges], self.weights[edges])
 

@@ -3,14 +3,14 @@
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
+lazy import networkx as nx
+
 from peermix.errors import InputError
 from peermix.topologies.edges import AGENT_LIMIT, ListedEdges
 
 
 def read_graphml(path: Path, whole: bool) -> ListedEdges:
     """Nodes whose ids are all numbers keep them. Otherwise they are numbered from 0 in the file's order."""
-    import networkx as nx
-
     try:
         graph = nx.read_graphml(path)
     except (ParseError, nx.NetworkXError, KeyError, ValueError) as error:

@@ -1,6 +1,7 @@
 """A random connected graph in which all agents have the same number of neighbours."""
 
 import numpy as np
+lazy import networkx as nx
 
 from peermix.arrays import Indices
 from peermix.errors import InputError
@@ -31,8 +32,6 @@ class Regular(Topology):
 
 
 def _draw(agents: int, degree: int, rng: np.random.Generator) -> Indices:
-    import networkx as nx
-
     if 2 * degree >= agents:  # random pairing stalls on dense graphs, so draw the missing links instead
         linked = ~np.tri(agents, dtype=bool)
         missing = _draw(agents, agents - 1 - degree, rng)

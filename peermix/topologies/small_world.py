@@ -2,6 +2,7 @@
 
 import numpy as np
 from pydantic import Field
+lazy import networkx as nx
 
 from peermix.arrays import Indices
 from peermix.errors import InputError
@@ -21,8 +22,6 @@ class SmallWorld(Topology):
     p: NonNegative = Field(default=0.1, le=1)
 
     def links(self, agents: int, rng: np.random.Generator) -> Indices:
-        import networkx as nx
-
         if self.degree >= agents:
             raise InputError(f"`degree` must be less than the number of agents, {agents}, not {self.degree}")
         refuse_too_many_edges(agents * self.degree)

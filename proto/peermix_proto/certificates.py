@@ -26,7 +26,7 @@ class Identity:
     certificate: x509.Certificate
 
     @classmethod
-    def self_signed(cls, key: PrivateKey, subject: str) -> "Identity":
+    def self_signed(cls, key: PrivateKey, subject: str) -> Identity:
         """An authority."""
         name, public = x509.Name.from_rfc4514_string(f"CN={subject}"), public_key_of(key)
         return cls(key, _sign(key, name, name, public, FOREVER, [x509.DNSName(server_name(public))], authority=True))
@@ -81,7 +81,7 @@ def issuer_of(certificate: x509.Certificate) -> str:
 def has_issued(authority: x509.Certificate, certificate: x509.Certificate) -> bool:
     try:
         certificate.verify_directly_issued_by(authority)
-    except (ValueError, TypeError, InvalidSignature):
+    except ValueError, TypeError, InvalidSignature:
         return False
     return True
 

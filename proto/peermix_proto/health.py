@@ -22,7 +22,7 @@ class Health:
         self._servicer.set("", SERVING if healthy else NOT_SERVING)
 
 
-def ask(channel: grpc.Channel, timeout: float) -> "grpc.Future[health_pb2.HealthCheckResponse]":
+def ask(channel: grpc.Channel, timeout: float) -> grpc.Future[health_pb2.HealthCheckResponse]:
     check = health_pb2_grpc.HealthStub(channel).Check
     answer: grpc.Future[health_pb2.HealthCheckResponse] = check.future(health_pb2.HealthCheckRequest(), timeout=timeout)
     return answer
@@ -34,5 +34,5 @@ def is_healthy(address: str, join_token: str) -> bool:
         caller = Caller(token_key(join_token, issuer_of(shown)).ticket(), shown, public_key_of(shown))
         with dial(address, caller) as channel:
             return bool(ask(channel, ANSWER_SECONDS).result().status == SERVING)
-    except (OSError, ValueError, x509.ExtensionNotFound, grpc.RpcError):
+    except OSError, ValueError, x509.ExtensionNotFound, grpc.RpcError:
         return False

@@ -67,7 +67,7 @@ def certificate_at(address: str, timeout: float) -> x509.Certificate:
                 return x509.load_der_x509_certificate(session.getpeercert(binary_form=True) or b"")
             except ssl.SSLWantReadError:
                 connection.sendall(outgoing.read())
-            except (ssl.SSLError, ValueError):
+            except ssl.SSLError, ValueError:
                 break
             if not incoming.write(connection.recv(2**16)):
                 break

@@ -3,16 +3,13 @@
 import threading
 from collections import deque
 from collections.abc import Iterator
-from typing import Generic, TypeVar
-
-Item = TypeVar("Item")
 
 
 class Closed(Exception):
     """Carries the reason that a mailbox was closed for."""
 
 
-class Mailbox(Generic[Item]):
+class Mailbox[Item]:
     """A bounded queue whose waits are bounded too, and end at once when it is closed.
 
     What was put before closing can still be taken.

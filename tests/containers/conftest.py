@@ -10,7 +10,7 @@ from tests.manual import CHECKOUT
 @pytest.fixture(scope="session")
 def image(docker_engine):
     """Built as Compose builds it, so that the two share every layer."""
-    tag, base = f"peermix-test-{secrets.token_hex(3)}", os.environ.get("BASE_IMAGE") or "python:3.12-slim"
+    tag, base = f"peermix-test-{secrets.token_hex(3)}", os.environ.get("BASE_IMAGE") or "python:3.15-slim"
     options = [
         f"--tag={tag}",
         f"--build-arg=BASE_IMAGE={base}",

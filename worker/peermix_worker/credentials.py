@@ -36,7 +36,7 @@ class Credentials:
             self.key = self._load(folder) if folder else certificates.new_key()
         except OSError as error:
             raise InputError(f"{error.filename}: {error.strerror}") from None
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise InputError(f"{folder} is damaged; remove it, and join as a new worker") from None
 
     def as_caller(self, of: str | None = None) -> Caller:

@@ -171,7 +171,7 @@ class GrpcLinks:
                     inbox.put(parcel, PATIENCE_SECONDS)
         except MalformedParcel as problem:
             reason = str(problem)
-        except (TimeoutError, grpc.RpcError):
+        except TimeoutError, grpc.RpcError:
             pass
         self._break(rank, reason)
 

@@ -32,7 +32,7 @@ class Route(NamedTuple):
         return (("peermix-route", " ".join(map(str, self))),)
 
     @classmethod
-    def of(cls, context: grpc.ServicerContext) -> "Route":
+    def of(cls, context: grpc.ServicerContext) -> Route:
         """Raises a `ValueError`."""
         key, view, sender, receiver = metadata_of(context).get("peermix-route", "").split()
         return cls(key, int(view), int(sender), int(receiver))

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
+lazy from matplotlib import rc_context
 
 from peermix.kinds import Kind, suggestion
 from peermix.sweeps.cell import Cell, Results
 from peermix.sweeps.figures.averages import DIVERGED
 from peermix.sweeps.labels import is_number, label
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a dataclass would load even a lazy import
     from matplotlib.figure import Figure as Canvas
 
 DOTS_AN_INCH = 160
@@ -27,12 +28,10 @@ class Undrawable(Exception):
 
 @dataclass(frozen=True)
 class Drawing:
-    canvas: "Canvas"
+    canvas: Canvas
     slopes: list[dict[str, Any]] = field(default_factory=list)
 
     def save(self, path: Path, format: str) -> None:
-        from matplotlib import rc_context
-
         with rc_context(TRUE_TYPE):
             self.canvas.savefig(path, format=format, dpi=DOTS_AN_INCH, bbox_inches="tight")
 

@@ -1,17 +1,18 @@
 """One metric over two axes of the grid."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib import colormaps
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.cm import ScalarMappable
+lazy from matplotlib.colors import LogNorm, Normalize
 
 from peermix.sweeps.cell import Results, varying_axes
 from peermix.sweeps.figures import style
 from peermix.sweeps.figures.averages import Average, count_lost, final_estimate
 from peermix.sweeps.figures.base import Drawing, Figure, Undrawable, grouped, require_metric
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 TILE_INCHES = (0.68, 0.42)
 MOST_TILES = 50  # along either axis
@@ -62,16 +63,12 @@ class Heatmap(Figure):
         return Drawing(canvas)
 
     def _colouring(self, values: list[float]) -> Any:
-        from matplotlib import colormaps
-        from matplotlib.cm import ScalarMappable
-        from matplotlib.colors import LogNorm, Normalize
-
         span = np.clip(self.limits or values or [0, 1], -style.LARGEST_DRAWN, style.LARGEST_DRAWN).tolist()
         norm = LogNorm if style.choose_scale(self.scale, span) == "log" else Normalize
         palette = "viridis" if "accuracy" in self.metric else "viridis_r"  # dark is bad
         return ScalarMappable(norm(min(span), max(span), clip=True), colormaps[palette].with_extremes(bad="#dddddd"))
 
-    def _label(self, axes: "Axes", rows: list[str], columns: list[str]) -> None:
+    def _label(self, axes: Axes, rows: list[str], columns: list[str]) -> None:
         axes.set_xticks(range(len(columns)), map(style.literal, columns), rotation=35, ha="right")
         axes.set_yticks(range(len(rows)), map(style.literal, rows))
         axes.set(xlabel=style.literal(self._name(self.columns)), ylabel=style.literal(self._name(self.rows)))

@@ -2,17 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from peermix.sweeps.figures import style
 from peermix.sweeps.figures.averages import Estimate
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from peermix.arrays import Floats
+lazy from peermix.arrays import Floats
 
 MOST_MARKERS = 25
 SIDE_BY_SIDE = 0.5  # the share of a named value's place over which its points spread
@@ -21,9 +18,9 @@ LEVEL_DASHES = (0, (7, 3))
 
 @dataclass(frozen=True)
 class Line:
-    x: "Floats"
-    y: "Floats"
-    error: "Floats"
+    x: Floats
+    y: Floats
+    error: Floats
     lost: dict[float, int]  # how many runs at each x did not finish
     level: Estimate | None = None  # the last value of runs that spent nothing, and so have no curve
 
@@ -40,7 +37,7 @@ class Line:
         return replace(self, x=self.x + SIDE_BY_SIDE * (index - (among - 1) / 2) / among)
 
 
-def plot(axes: "Axes", line: Line, index: int, joined: bool) -> Any:
+def plot(axes: Axes, line: Line, index: int, joined: bool) -> Any:
     """Named values have no order, so they get error bars instead of a line in a band."""
     marker = style.MARKERS[index % len(style.MARKERS)] if len(line.x) <= MOST_MARKERS else ""
     look: dict[str, Any] = style.look(index) | {"linewidth": 1.4}
@@ -56,7 +53,7 @@ def plot(axes: "Axes", line: Line, index: int, joined: bool) -> Any:
     return axes.plot(line.x, line.y, marker=marker, markersize=3, **look)[0]
 
 
-def mark_lost(axes: "Axes", lines: dict[int, Line]) -> None:
+def mark_lost(axes: Axes, lines: dict[int, Line]) -> None:
     """Along the panel's top, a row for each line that lost runs."""
     losing = {index: line for index, line in lines.items() if line.lost}
     for row, (index, line) in enumerate(losing.items()):

@@ -1,10 +1,11 @@
 """Metrics against one axis of the grid, or against the rounds, bytes or seconds spent."""
 
 import math
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
+lazy from matplotlib.axes import Axes
 
 from peermix.kinds import NonNegative, OneOrMany
 from peermix.results.formats import format_number
@@ -16,9 +17,6 @@ from peermix.sweeps.figures.base import Drawing, Figure, Undrawable, grouped, re
 from peermix.sweeps.figures.line import Line, mark_lost, plot
 from peermix.sweeps.figures.moments import AT, at_shares, name_moments
 from peermix.sweeps.labels import is_number
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 ROUND, BYTES = "round", "bytes_sent"
 HEADLINES = ("accuracy", "rmse", "rms", "loss")
@@ -165,7 +163,7 @@ class Lines(Figure):
         slope, _ = np.polyfit(np.log(x), np.log(y), 1)
         return {"slope": round(float(slope), 4), "from": x[0], "to": x[-1], "points": len(x)}
 
-    def _scale(self, axes: "Axes", lines: list[Line], places: dict[str, float]) -> None:
+    def _scale(self, axes: Axes, lines: list[Line], places: dict[str, float]) -> None:
         fitted: style.Scale | None = None if self.slopes_from is None else "log"
         xs = [x for line in lines for x in (*line.x, *line.lost) if math.isfinite(x)]
         ys = [y for line in lines for y in ([line.level.value] if line.level else line.y) if math.isfinite(y)]
@@ -182,12 +180,12 @@ class Lines(Figure):
             axes.set_xticks(list(places.values()), map(format_number, places.values()))
             axes.set_xticks([], minor=True)
 
-    def _show_units(self, axes: "Axes", metric: str) -> None:
+    def _show_units(self, axes: Axes, metric: str) -> None:
         if metric == DIVERGED:
             axes.set(yscale="linear", ylim=(-0.04, 1.04))
         style.show_units(axes.xaxis, self.x)
         style.show_units(axes.yaxis, metric)
 
 
-def _legend_below(axes: "Axes", entries: dict[str, Any]) -> None:
+def _legend_below(axes: Axes, entries: dict[str, Any]) -> None:
     axes.legend(entries.values(), entries, loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize=8.5, frameon=False)

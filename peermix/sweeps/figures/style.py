@@ -3,17 +3,17 @@
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.axis import Axis
+lazy from matplotlib.figure import Figure as Canvas
+lazy from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from peermix.results.formats import format_bytes, format_number, format_percent
 from peermix.sweeps.cell import Results
 from peermix.sweeps.figures.averages import DESCRIPTIONS, DIVERGED, Average
 from peermix.sweeps.figures.base import Undrawable
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
-    from matplotlib.figure import Figure as Canvas
 
 Scale = Literal["linear", "log"]
 
@@ -37,10 +37,8 @@ def look(index: int) -> dict[str, Any]:
 
 def panels(
     rows: int, columns: int, title: str | None, inches: tuple[float, float] = PANEL_INCHES
-) -> tuple["Canvas", list["Axes"]]:
+) -> tuple[Canvas, list[Axes]]:
     """A canvas, and its panels row by row."""
-    from matplotlib.figure import Figure as Canvas  # slow to import, and a sweep's processes never draw
-
     if rows * columns > MOST_PANELS:
         raise Undrawable(f"it would take more than {MOST_PANELS} panels; narrow it with `where`")
     canvas = Canvas(figsize=(inches[0] * columns + 1, inches[1] * rows + 0.8), layout="constrained")
@@ -53,11 +51,11 @@ def panels(
     return canvas, grid
 
 
-def entitle(axes: "Axes", title: str) -> None:
+def entitle(axes: Axes, title: str) -> None:
     axes.set_title(literal(textwrap.fill(title, 44)), fontsize=10)
 
 
-def caption(canvas: "Canvas", text: str) -> None:
+def caption(canvas: Canvas, text: str) -> None:
     canvas.supxlabel(textwrap.fill(text, int(15 * canvas.get_figwidth())), fontsize=8.5, color="#444444")
 
 
@@ -78,10 +76,8 @@ def choose_scale(asked: Scale | None, values: Sequence[float]) -> Scale:
     return asked or ("log" if max(values) >= LOG_FROM_RATIO * min(values) else "linear")
 
 
-def plain_log_ticks(axis: "Axis") -> None:
+def plain_log_ticks(axis: Axis) -> None:
     """0.2 and 50 rather than powers of ten, and more ticks than the decades where there are few of those."""
-    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
-
     if axis.get_scale() == "log":
         low, high = axis.get_view_interval()
         logarithmic = LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,))
@@ -90,7 +86,7 @@ def plain_log_ticks(axis: "Axis") -> None:
         axis.set_minor_formatter(NullFormatter())
 
 
-def show_units(axis: "Axis", metric: str) -> None:
+def show_units(axis: Axis, metric: str) -> None:
     if format := UNITS.get(metric):
         axis.set_major_formatter(lambda value, _: format(value))
 

@@ -1,16 +1,14 @@
 """Every honest agent's first parameter over the rounds, for the first seed of a few cells."""
 
 import math
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from peermix.sweeps.cell import Results, Trial, varying_axes
 from peermix.sweeps.figures import style
 from peermix.sweeps.figures.base import Drawing, Figure
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 WIDEST_ROW = 4
 
@@ -44,7 +42,7 @@ class Trajectories(Figure):
         return Drawing(canvas)
 
 
-def _plot(axes: "Axes", trial: Trial) -> None:
+def _plot(axes: Axes, trial: Trial) -> None:
     if not trial.trace:
         return
     rounds, positions = zip(*trial.trace, strict=True)

@@ -2,14 +2,12 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from torch import Tensor
 
 from peermix.kinds import Kind
-
-if TYPE_CHECKING:
-    from peermix.tasks.data.tables.encoding import Encoding
+lazy from peermix.tasks.data.tables.encoding import Encoding
 
 Split = Literal["train", "test"]
 
@@ -23,7 +21,7 @@ class Samples:
     classes: tuple[str, ...]
     peak: int = 255  # the input value that stands for 1; give 1 for features
     ready: bool = False  # whether models take the inputs as they are, unscaled, of whatever shape and type
-    encoding: "Encoding | None" = None  # how a table became these numbers
+    encoding: Encoding | None = None  # how a table became these numbers
 
 
 class Data(Kind):

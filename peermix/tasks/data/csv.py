@@ -1,14 +1,13 @@
 """Your own table, from a CSV file."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
 from peermix.kinds import Natural, Positive, SpecPath
 from peermix.tasks.data.base import Data, Samples, Split
-
-if TYPE_CHECKING:
-    from peermix.tasks.data.tables.encoding import Encoding
+lazy from peermix.tasks.data.tables.encoding import Encoding
+lazy from peermix.tasks.data.tables.splits import load_inputs, load_splits
 
 Text = Annotated[str, Field(coerce_numbers_to_str=True)]  # YAML reads a column called 2024 as a number
 
@@ -37,7 +36,7 @@ class Tabular(Data):
     def _is_an_encoding(cls, name: str | None) -> str | None:
         try:
             "text".encode(name or "utf-8")
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise ValueError(f"`{name}` is no text encoding; Excel on Western Windows writes cp1252") from None
         return name
 
@@ -52,14 +51,10 @@ class Csv(Tabular):
         train, test = self.load_splits(None, numeric_label=False)
         return train if split == "train" else test
 
-    def load_splits(self, test: "Csv | None", numeric_label: bool) -> tuple[Samples, Samples]:
+    def load_splits(self, test: Csv | None, numeric_label: bool) -> tuple[Samples, Samples]:
         """The training and the test samples. With a `test` file, none of this one is held out."""
-        from peermix.tasks.data.tables.splits import load_splits  # pandas is slow to import
-
         return load_splits(self, test, numeric_label)
 
-    def load_inputs(self, like: "Csv", encoding: "Encoding") -> Samples:
+    def load_inputs(self, like: Csv, encoding: Encoding) -> Samples:
         """All rows, encoded as another table's are. They need no label."""
-        from peermix.tasks.data.tables.splits import load_inputs
-
         return load_inputs(self, like, encoding)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import platformdirs
 from filelock import FileLock
+lazy from torchvision.datasets.utils import download_url
 
 from peermix.errors import InputError
 
@@ -59,8 +60,6 @@ def _download(file: Published, target: Path) -> None:
 
 def _start_transfer(url: str, partial: Path) -> Future[None]:
     """torchvision sets no timeout, so it runs in a thread that can be abandoned."""
-    from torchvision.datasets.utils import download_url
-
     transfer: Future[None] = Future()
 
     def run() -> None:

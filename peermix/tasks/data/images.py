@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+lazy from PIL import Image, ImageOps
 
 from peermix.errors import InputError
 from peermix.tasks.data.files import Pixels
@@ -29,8 +30,6 @@ def _describe(image: Pixels) -> str:
 
 
 def _read_image(file: Path, size: tuple[int, int] | None, grey: bool) -> Pixels:
-    from PIL import Image, ImageOps
-
     mode = "L" if grey else "RGB"
     try:
         with Image.open(file) as opened:

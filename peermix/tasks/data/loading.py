@@ -2,13 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import cast
 
 from peermix.tasks.data.base import Data, Samples, Split
 
 SPLITS_KEPT = 3
 
-Loaded = TypeVar("Loaded")
 
 _kept = deque[tuple[object, object]](maxlen=0)
 
@@ -19,7 +18,7 @@ def keep_loaded() -> None:
     _kept = deque(maxlen=SPLITS_KEPT)
 
 
-def kept(key: object, load: Callable[[], Loaded]) -> Loaded:
+def kept[Loaded](key: object, load: Callable[[], Loaded]) -> Loaded:
     for known, loaded in _kept:
         if known == key:
             return cast(Loaded, loaded)

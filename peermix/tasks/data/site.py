@@ -1,7 +1,7 @@
 """Data that stays with its owners: each worker's `--data`, which one agent trains on."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
@@ -9,9 +9,7 @@ from peermix.errors import InputError
 from peermix.kinds import Count, SpecPath
 from peermix.tasks.data.base import Samples, Split
 from peermix.tasks.data.csv import Csv, Tabular, Text
-
-if TYPE_CHECKING:
-    from peermix.sites.shares import Shares
+lazy from peermix.sites.shares import Shares
 
 Names = Annotated[tuple[Text, ...], Field(min_length=1)]
 TABLE_KEYS = Tabular.model_fields.keys() - {"kind"}
@@ -28,7 +26,7 @@ class SiteData(Tabular):
     weight: Literal["equal", "samples"] = "equal"
     export_state: bool = False
     rehearse: Annotated[tuple[SpecPath, ...], Field(min_length=1)] | None = None  # a stand-in for each site's data
-    _shares: "Shares | None" = PrivateAttr(None)
+    _shares: Shares | None = PrivateAttr(None)
 
     @model_validator(mode="after")
     def _keys_fit(self) -> Self:
@@ -43,10 +41,10 @@ class SiteData(Tabular):
         return self
 
     @property
-    def shares(self) -> "Shares | None":
+    def shares(self) -> Shares | None:
         return self._shares
 
-    def holding(self, shares: "Shares") -> Self:
+    def holding(self, shares: Shares) -> Self:
         """On a site. No key of a spec can set this."""
         bound = self.model_copy()
         bound._shares = shares

@@ -3,6 +3,7 @@
 import torch
 from pydantic import field_validator
 from torch import Tensor, nn
+lazy from torchvision import models
 
 from peermix.errors import InputError
 from peermix.kinds import suggestion
@@ -19,15 +20,11 @@ class Torchvision(Model):
     @field_validator("name")
     @classmethod
     def _is_a_classifier(cls, name: str) -> str:
-        from torchvision import models
-
         if name not in (classifiers := models.list_models(module=models)):
             raise ValueError(f"torchvision has no classification model `{name}`; {suggestion(name, classifiers)}")
         return name
 
     def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:
-        from torchvision import models
-
         self._require_images(shape)
         options = {"aux_logits": False, "init_weights": True} if self.name in WITH_AUXILIARY_HEADS else {}
         network: nn.Module = models.get_model(self.name, weights=None, num_classes=classes, **options)
