@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 lazy from matplotlib.axes import Axes
 
 from peermix.sweeps.figures import style
 from peermix.sweeps.figures.averages import Estimate
-lazy from peermix.arrays import Floats
+
+if TYPE_CHECKING:  # it brings torch, and a dataclass would load even a lazy import
+    from peermix.arrays import Floats
 
 MOST_MARKERS = 25
 SIDE_BY_SIDE = 0.5  # the share of a named value's place over which its points spread
