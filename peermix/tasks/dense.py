@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
+from peermix.tasks import fast_linear
 from peermix.tasks.models.linear import is_linear_model
 from peermix.tasks.models.mlp import FlatSequential
 lazy from peermix.tasks.supervised import Supervised
@@ -12,11 +13,15 @@ lazy from peermix.tasks.supervised import Supervised
 Product = Callable[[Tensor, Tensor], Tensor]  # left · rightᵀ
 
 
+def plain_product(left: Tensor, right: Tensor) -> Tensor:
+    return left @ right.mT
+
+
 class Dense:
     """A `linear` model, or an `mlp` without batch normalization."""
 
     def __init__(self, module: nn.Module, task: Supervised) -> None:
-        self._task = task
+        self._task, self._has_onednn = task, fast_linear.pays_off(next(module.parameters()).device)
         self.shapes = [parameter.shape for parameter in module.parameters()]
         self.widths = [shape.numel() for shape in self.shapes]
 
@@ -27,8 +32,14 @@ class Dense:
         trainable = all(parameter.requires_grad for parameter in module.parameters())
         return cls(module, task) if plain and trainable and task.comparable else None
 
-    def unflattened(self, row: Tensor) -> list[Tensor]:
-        return [part.view(shape) for part, shape in zip(row.split(self.widths), self.shapes, strict=True)]
+    def differentiate(self, row: Tensor, inputs: Tensor, labels: Tensor, out: Tensor) -> float:
+        """Writes one agent's gradient to `out`, and returns its loss."""
+        # Only oneDNN's bits do not depend on where the row lies.
+        row, product = (row, fast_linear.product) if self._has_onednn else (row.clone(), plain_product)
+        parameters = [part.view(shape) for part, shape in zip(row.split(self.widths), self.shapes, strict=True)]
+        loss, parts = self.backpropagate(parameters, inputs.flatten(1), labels, product)
+        torch.cat([part.view(-1) for part in parts], out=out)
+        return loss.item()
 
     def backpropagate(
         self, parameters: Sequence[Tensor], inputs: Tensor, labels: Tensor, product: Product

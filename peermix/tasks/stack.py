@@ -8,7 +8,7 @@ from torch import Tensor
 
 from peermix.arrays import Floats, Mask
 from peermix.placement import Block
-from peermix.tasks.dense import Dense
+from peermix.tasks.dense import Dense, plain_product
 from peermix.tasks.holdings import Holdings
 lazy from peermix.tasks.supervised import Supervised
 
@@ -50,7 +50,7 @@ class Stack:
                 labels[slot] = self._holdings.outputs - 1 - labels[slot]
             for parameter, values in zip(self._parameters, x[rows].split(self._dense.widths, 1), strict=True):
                 parameter.flatten(1)[slots] = values
-            loss, parts = self._dense.backpropagate(self._parameters, inputs, labels, _batched_product)
+            loss, parts = self._dense.backpropagate(self._parameters, inputs, labels, plain_product)
             torch.cat([part.flatten(1)[slots] for part in parts], 1, out=out[rows])
             losses.append(loss[slots])
         return torch.cat(losses).numpy(force=True).astype(np.float64)
@@ -64,7 +64,3 @@ class Stack:
     def _batches(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
         inputs = self._holdings.scaled(self._inputs.index_select(0, chosen.flatten()))
         return inputs.view(*chosen.shape, -1), self._labels.take(chosen)
-
-
-def _batched_product(left: Tensor, right: Tensor) -> Tensor:
-    return torch.bmm(left, right.mT)

@@ -15,7 +15,6 @@ from peermix.placement import Block
 from peermix.randomness import derived_seed
 from peermix.tasks.base import EVERYONE, Learner
 from peermix.tasks.dense import Dense
-from peermix.tasks.fast_linear import pays_off, product
 from peermix.tasks.holdings import Holdings
 from peermix.tasks.models.base import Model
 from peermix.tasks.network import Network, check_fit
@@ -45,7 +44,6 @@ class Trainer(Learner):
         self._running_loss = RunningLoss(len(block))
         self._dense = Dense.of(self.networks[0].module, task)
         self._stacked = self._dense and stack_for(self._dense, task, block, holdings)
-        self._has_onednn = pays_off(block.device)
         self.flip_labels((), from_tick=1)
         self.start_alike, self.frozen_names = task.comparable, self.networks[0].frozen_names
         self.facts = holdings.facts(parameters=parameters)
@@ -128,10 +126,9 @@ class Trainer(Learner):
 
     def _differentiate(self, parameters: Tensor, row: int, tick: int, out: Tensor) -> None:
         inputs, labels = self._batch(row, tick)
-        if (dense := self._dense) and self._has_onednn:  # other libraries' bits depend on where the row lies
-            loss, parts = dense.backpropagate(dense.unflattened(parameters), inputs.flatten(1), labels, product)
-            torch.cat([part.view(-1) for part in parts], out=out)
-            self._running_loss.add(row, loss.item())
+        if self._dense:
+            loss = self._dense.differentiate(parameters, inputs.to(self._device), labels.to(self._device), out)
+            self._running_loss.add(row, loss)
         else:
             self.take_turn(parameters, row).differentiate(self.supervised(row, inputs, labels, tick)[0], out)
 
