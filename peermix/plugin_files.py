@@ -10,8 +10,9 @@ import sys
 import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
-from types import ModuleType
 
 from peermix.errors import InputError, describe
 from peermix.kinds import Config, Kind, kinds_in
@@ -94,9 +95,10 @@ def _module_name(path: Path) -> str:
 
 def _execute(source: bytes, path: Path, name: str) -> None:
     """Not by `import`, which would write bytecode beside the file, and may miss an edit within the same second."""
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
-    linecache.checkcache(module.__file__)
+    spec = spec_from_loader(name, SourceFileLoader(name, str(path)))
+    assert spec is not None
+    module = sys.modules[name] = module_from_spec(spec)
+    linecache.checkcache(str(path))
     exec(compile(source, path, "exec", dont_inherit=True), vars(module))
 
 

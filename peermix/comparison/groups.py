@@ -1,9 +1,9 @@
 """Runs that differ only in their seed, and what tells such groups apart."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from peermix.comparison.runs import Run, short_names
 from peermix.results.metrics import is_finite
@@ -99,7 +99,8 @@ def _shared_name(runs: Sequence[Run]) -> str:
     names = [run.name for run in runs]
     if len(set(names)) == 1:
         return names[0]
-    return os.path.commonprefix(names).rstrip("0123456789 -_.") or names[0]  # noqa: RUF071 (these are not paths)
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in shared).rstrip("0123456789 -_.") or names[0]
 
 
 def _telling_settings(indices: list[int], differences: Differences) -> dict[int, str]:

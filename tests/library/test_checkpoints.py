@@ -84,7 +84,7 @@ def test_a_full_disk_fails_the_run_and_spoils_no_checkpoint(tmp_path, monkeypatc
         raise SafetensorError("No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(safetensors.torch, "save_file", filling_up)
+        patch.setattr("peermix.results.folder.save_file", filling_up)
         summary = simulate(spec, tmp_path / "cut")
     assert (summary["status"], summary["checkpoint"]) == ("failed", 20)
     assert summary["error"].endswith("round-30.block-0.safetensors: No space left on device")
