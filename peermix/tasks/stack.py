@@ -1,5 +1,6 @@
 """Many agents' gradients in one pass, where a pass for each would be mostly overhead."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,14 +13,19 @@ from peermix.tasks.dense import Dense, plain_product
 from peermix.tasks.holdings import Holdings
 lazy from peermix.tasks.supervised import Supervised
 
-LARGEST_ON_CPU = 2**19  # parameters times samples in a batch
-CPU_TILE = 128  # agents
+# Work is parameters times samples in a batch.
+LARGEST_ON_CPU = 2**19  # an agent's work
+WORTH_A_TILE = 2**20  # the work that takes as long as a tile's overhead
+LARGEST_TILE, FEWEST_TILES = 128, 8
 
 
 def stack_for(dense: Dense, task: Supervised, block: Block, holdings: Holdings) -> Stack | None:
-    """Depends on the spec alone, never on the block's size."""
-    too_large = block.device.type == "cpu" and task.batch_size * sum(dense.widths) > LARGEST_ON_CPU
-    return None if too_large or task.augment else Stack(dense, block, holdings)
+    """On a CPU it depends on the spec alone. A block pays for the slots that it leaves empty, so tiles are small."""
+    work, agents, on_cpu = task.batch_size * sum(dense.widths), block.placement.agents, block.device.type == "cpu"
+    if task.augment or (on_cpu and work > LARGEST_ON_CPU):
+        return None
+    wanted = 2 ** math.ceil(math.log2(max(WORTH_A_TILE / work, agents / FEWEST_TILES)))
+    return Stack(dense, block, holdings, size=min(wanted, agents, LARGEST_TILE) if on_cpu else len(block))
 
 
 class Stack:
@@ -28,11 +34,9 @@ class Stack:
     On a CPU, agent a always has slot a mod T of a tile of T, so its bits do not depend on who fills the others.
     """
 
-    def __init__(self, dense: Dense, block: Block, holdings: Holdings) -> None:
+    def __init__(self, dense: Dense, block: Block, holdings: Holdings, size: int) -> None:
         self._dense, self._holdings, self._device = dense, holdings, block.device
-        on_cpu = block.device.type == "cpu"
-        self._size = min(CPU_TILE, block.placement.agents) if on_cpu else len(block)
-        self._first_slot = block.agents.start % self._size if on_cpu else 0
+        self._size, self._first_slot = size, block.agents.start % size if block.device.type == "cpu" else 0
         self._inputs = torch.cat([shard.inputs for shard in holdings.shards]).to(block.device)
         self._labels = torch.cat([shard.labels for shard in holdings.shards]).to(block.device)
         self._shard_starts = np.cumsum([0, *map(len, holdings.shards[:-1])])[:, None]
