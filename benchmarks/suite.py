@@ -64,7 +64,7 @@ def compare(run: Interface, workload: Document, options: argparse.Namespace) -> 
 
     cells, floors = {}, [floor()]
     for name, keys, passes in cases():
-        if any(part in name for part in options.only):
+        if not options.only or name.split("`")[-2] in options.only:
             rates, shares = [], []
             for _ in range(options.repeats):
                 rates.append(rate(run(workload | keys)))
@@ -88,7 +88,7 @@ def main() -> None:
     parser.add_argument("--cifar10", type=Path, required=True)
     parser.add_argument("--inputs", nargs="+", default=list(inputs(Path())), choices=inputs(Path()))
     parser.add_argument("--interfaces", nargs="+", default=["simulator", "cluster", "rest", "containers"])
-    parser.add_argument("--only", nargs="+", default=[""], help="parts of cases' names")
+    parser.add_argument("--only", nargs="+", help="algorithms, compressors or aggregators")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     tune_allocation()
