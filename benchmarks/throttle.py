@@ -3,13 +3,15 @@
 import asyncio
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
 from tests.proxy import free_port
 
 PIECE = 2**16  # bytes
 MOST_AHEAD = 0.005  # seconds of traffic that may queue for the link
+
+_connections = []  # a loop does not keep its tasks alive
 
 
 @dataclass
@@ -25,9 +27,12 @@ class Relay:
         self._link, self._target_port, self._busy_until = link, target_port, 0.0
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(OSError):
+        _connections.append(asyncio.current_task())
+        with suppress(OSError), closing(writer):
             answers, onwards = await asyncio.open_connection("127.0.0.1", self._target_port)
-            await asyncio.gather(self._carry(reader, onwards, True), self._carry(answers, writer, False))
+            with closing(onwards):
+                await asyncio.gather(self._carry(reader, onwards, True), self._carry(answers, writer, False))
+                await asyncio.sleep(self._link.delay + MOST_AHEAD)  # for what is still on its way
 
     async def _carry(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, limited: bool) -> None:
         loop, due = asyncio.get_running_loop(), 0.0

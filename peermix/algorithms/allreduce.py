@@ -6,6 +6,7 @@ class AllReduce(Algorithm):
     """The control that everyone hears everyone: synchronous SGD on the mean gradient."""
 
     uses_graph = uses_weights = aggregates = False
+    hears_everyone = True
     sends = "slices of its gradient, to every other agent"
 
     kind: str = "allreduce"

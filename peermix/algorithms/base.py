@@ -135,6 +135,7 @@ class Exchange(Protocol):
 class Algorithm(Kind):
     learns: ClassVar[bool] = True
     uses_graph: ClassVar[bool] = True
+    hears_everyone: ClassVar[bool] = False  # in every round, whatever the graph
     uses_weights: ClassVar[bool] = True
     uses_model: ClassVar[bool] = True
     needs_comparable_models: ClassVar[bool] = True

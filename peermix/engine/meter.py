@@ -28,7 +28,7 @@ class Meter:
         x, block, learner = agents.x, agents.block, agents.learner
         if evaluate and spec.algorithm.asynchronous:
             exchange.mailroom.announce()
-        if not spec.algorithm.uses_graph:  # nothing else keeps a block from running off
+        if not (spec.algorithm.uses_graph or spec.algorithm.hears_everyone):  # or a block would run off
             wait_for_all(block, self._courier)
         whole = learner.whole_state(x) if evaluate else x  # batch statistics can diverge too
         by_agent = {"loss": learner.loss(x, agents.tick), "square_norm": square_norms(whole)}
