@@ -10,8 +10,8 @@ import sys
 import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib.machinery import SourceFileLoader
-from importlib.util import module_from_spec, spec_from_loader
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
 
 from peermix.errors import InputError, describe
@@ -95,9 +95,8 @@ def _module_name(path: Path) -> str:
 
 def _execute(source: bytes, path: Path, name: str) -> None:
     """Not by `import`, which would write bytecode beside the file, and may miss an edit within the same second."""
-    spec = spec_from_loader(name, SourceFileLoader(name, str(path)))
-    assert spec is not None
-    module = sys.modules[name] = module_from_spec(spec)
+    module = sys.modules[name] = module_from_spec(ModuleSpec(name, SourceFileLoader(name, str(path))))
+    module.__file__ = str(path)
     linecache.checkcache(str(path))
     exec(compile(source, path, "exec", dont_inherit=True), vars(module))
 
