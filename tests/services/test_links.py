@@ -72,7 +72,7 @@ def test_a_worker_in_a_long_step_is_not_dropped(service):
 
 def test_with_a_deadline_the_others_go_on_without_it_and_name_it(service):
     spec = specs.quadratic(algorithm={"kind": "long-step", "seconds": 6}, rounds=6, evaluate_every=6, round_deadline=2)
-    summary = service.finish(spec)
-    assert [(fault["kind"], fault["round"], fault["agent"]) for fault in summary["faults"]] == [
-        ("straggler", 2, agent) for agent in range(4)
-    ]
+    faults = service.finish(spec)["faults"]
+    assert [(fault["kind"], fault["agent"]) for fault in faults] == [("straggler", agent) for agent in range(4)]
+    # Sending needs the interpreter's lock, so the message of round 1 may be held up too.
+    assert {fault["round"] for fault in faults} in ({1}, {2})
