@@ -141,7 +141,7 @@ def join_token(file: Path | None) -> str:
     """Raises an `OSError` while the file is not there."""
     if token := tokens.from_environment(tokens.JOIN) or (file and tokens.from_file(file)):
         return token
-    raise InputError(NO_JOIN_TOKEN)
+    raise InputError(f"{file} is empty; save in it what `peermix token --join` prints" if file else NO_JOIN_TOKEN)
 
 
 def _own_name(state: Path | None) -> str:

@@ -92,6 +92,13 @@ def test_a_site_does_not_open_the_folder_with_its_own_data_or_key(tmp_path, data
     assert (refused.returncode, "give --data-root a public one" in refused.stderr) == (2, True)
 
 
+def test_an_empty_token_file_is_named(coordinator, tmp_path):
+    (tmp_path / "token.txt").write_text("\n")
+    options = ["--coordinator", coordinator.address, "--join-token-file", "token.txt", "--state", "worker"]
+    refused = peermix("worker", *options, cwd=tmp_path)
+    assert (refused.returncode, "token.txt is empty" in refused.stderr) == (2, True), refused.stderr
+
+
 def test_only_runs_that_cannot_go_on_lose_their_checkpoints(coordinator):
     for status in ("finished", "diverged", "stopped", "failed"):
         coordinator._store.add(status, {}, {"id": status, "status": status})
