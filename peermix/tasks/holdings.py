@@ -79,6 +79,9 @@ class Holdings:
         inputs, labels = self.shards[row].batch(tick)
         return self.augmented(inputs, row, tick), labels
 
+    def flipped(self, labels: Tensor) -> Tensor:
+        return len(self.classes) - 1 - labels
+
     def augmented(self, inputs: Tensor, row: int, number: int) -> Tensor:
         if not self._task.augment:
             return inputs

@@ -51,7 +51,7 @@ class Stack:
             chosen[slots] = samples[rows]
             inputs, labels = self._batches(torch.from_numpy(chosen).to(self._device))
             for slot in np.flatnonzero(flipped[rows]) + slots.start:
-                labels[slot] = self._holdings.outputs - 1 - labels[slot]
+                labels[slot] = self._holdings.flipped(labels[slot])
             for parameter, values in zip(self._parameters, x[rows].split(self._dense.widths, 1), strict=True):
                 parameter.flatten(1)[slots] = values
             loss, parts = self._dense.backpropagate(self._parameters, inputs, labels, plain_product)

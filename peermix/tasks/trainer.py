@@ -154,8 +154,8 @@ class Trainer(Learner):
 
     def _batch(self, row: int, tick: int) -> tuple[Tensor, Tensor]:
         inputs, labels = self.holdings.batch(row, tick)
-        if self._flipping[row] and tick >= self._flipping_from:
-            labels = len(self.holdings.classes) - 1 - labels
+        if self._flipped_at(tick)[row]:
+            labels = self.holdings.flipped(labels)
         return self.holdings.scaled(inputs), labels
 
     def _frozen(self, state: Tensor, agent: int) -> Network:
