@@ -89,19 +89,21 @@ class Courier:
         if phase.deadline is None:
             return self.links.receive(rank)
         phase.until = phase.until or time.monotonic() + phase.deadline
+        phase.notice_at = phase.notice_at or time.monotonic() + phase.deadline / 3
         while True:
-            patience = min(phase.deadline / 3, phase.until - time.monotonic())
-            if parcel := self.links.receive(rank, max(0, patience)):
+            if time.monotonic() >= phase.notice_at:  # by the clock, or others' notices would keep putting ours off
+                self._notify(sorted(self._contacts - {rank}), WAITING)
+                phase.notice_at = time.monotonic() + phase.deadline / 3
+            if parcel := self.links.receive(rank, max(0, min(phase.notice_at, phase.until) - time.monotonic())):
                 if parcel.label == WAITING and phase.extensions < 4 * self._workers:
                     phase.until, phase.extensions = time.monotonic() + phase.deadline, phase.extensions + 1
                 return parcel
             if not self.links.is_up(rank):
                 return None
-            if patience < phase.deadline / 3:
+            if time.monotonic() >= phase.until:
                 self.stragglers.add(rank)
                 self._notify([rank], MOVED_ON)
                 return None
-            self._notify(sorted(self._contacts - {rank}), WAITING)
 
     def _take_in_all(self) -> None:
         for rank in self.others:
@@ -132,6 +134,7 @@ class Phase:
     label: str
     deadline: float | None
     until: float = 0.0
+    notice_at: float = 0.0
     extensions: int = 0
 
     def send(

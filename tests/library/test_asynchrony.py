@@ -1,11 +1,16 @@
 """Agents that are slower than the rest."""
 
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
+from peermix.engine import courier
+from peermix.engine.links import Parcel
+from peermix.placement import Block
+from peermix.spec import Spec, parse
 from tests import reference, specs
 from tests.engines import QueueLinks, run
 
@@ -78,3 +83,27 @@ def test_neighbours_go_on_without_a_stalled_worker_which_then_catches_up():
     copies = [engine.memory["public"] for engine in outcome.engines]
     for agent, own in enumerate(copies):
         assert torch.equal(copies[agent - 1].replica(agent), own.own[0])
+
+
+def test_a_worker_that_keeps_hearing_of_a_hold_up_passes_it_on(monkeypatch):
+    """Worker 0 is held up, and says so every 0.9 s. Worker 2 waits 3 s for a word from worker 1, between them."""
+    now, told = 0.0, []
+
+    def receive(rank, patience):
+        nonlocal now
+        due = 0.9 * (now // 0.9 + 1) + 1e-9
+        now = min(due, now + patience)
+        if now == due:
+            return Parcel(1, courier.WAITING) if now < 6 else Parcel(1, "broadcast", phase=phase.number)
+        return None
+
+    def send(ranks, parcel, patience):
+        told.extend(now for rank in ranks if rank == 2)
+
+    monkeypatch.setattr(courier, "time", SimpleNamespace(monotonic=lambda: now, perf_counter=lambda: now))
+    links = SimpleNamespace(receive=receive, send=send, is_up=lambda rank: True)
+    middle = courier.Courier(links, Block((0,), parse(Spec, specs.quadratic()).placement(3), rank=1), deadline=3)
+    middle.begin(1, courier.TRAINING)
+    (phase := middle.phase("broadcast")).send([0, 2])
+    assert phase.receive(0).label == "broadcast"
+    assert np.diff([*told, now]).max() == pytest.approx(1)
