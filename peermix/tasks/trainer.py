@@ -154,7 +154,7 @@ class Trainer(Learner):
 
     def _batch(self, row: int, tick: int) -> tuple[Tensor, Tensor]:
         inputs, labels = self.holdings.batch(row, tick)
-        if self._flipped_at(tick)[row]:
+        if self._flipping[row] and tick >= self._flipping_from:
             labels = self.holdings.flipped(labels)
         return self.holdings.scaled(inputs), labels
 
